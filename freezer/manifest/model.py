@@ -1,0 +1,86 @@
+"""What a bundle says about itself. Paths are relative to the bundle and use forward slashes."""
+
+from dataclasses import dataclass, field
+
+FORMAT = 1
+MANIFEST_NAME = "freezer-manifest.json"
+INTERNAL = "_internal"
+INITIAL_DATA = f"{INTERNAL}/initial"  # <target> below it: the first contents of each writable target
+CASE_FILES = f"{INTERNAL}/cases"  # <index of the case>/<name> below it: the inputs of each smoke case
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    size: int
+    sha256: str
+    layer: str  # "dependencies", "program" or "data"
+    owner: str  # a distribution, a data target, "app", "python", "system", "freezer" or the backend
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class DataTarget:
+    target: str
+    mode: str = "copy"  # "link": the target is a symbolic link to the source; "external": it is not shipped
+    writable: bool = False
+    env: str | None = None
+    hub: str | None = None
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    modules: tuple[str, ...] = ()  # its top-level import names
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    status: int = 200
+    contains: str | None = None
+    body: str | None = None  # sent with POST
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    args: tuple[str, ...] = ()
+    stdin: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
+    timeout: float = 300
+    repeat: int = 1
+    start_method: str | None = None
+    exit_code: int = 0
+    stdout_contains: str | None = None
+    stdout: str | None = None  # the whole expected output
+    tolerance: float = 0.0
+    creates: tuple[str, ...] = ()
+    server: Server | None = None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    version: str
+    backend: str
+    platform: str  # such as "linux-x86_64"
+    executable: str
+    python: str  # the stand-in for `python`, which also runs bisection trials
+    protocol: int  # the version of what freezer and the runtime say to each other
+    toolchain: dict[str, str] = field(default_factory=dict)
+    glibc: str | None = None
+    torch: str | None = None  # the build that ships: "cpu", "cu128", ...
+    packages: tuple[Package, ...] = ()
+    app_modules: tuple[str, ...] = ()
+    app_imports: tuple[str, ...] = ()  # what the entry imports as it starts; loaded when there are no cases
+    sources: tuple[str, ...] = ()  # the app's modules that ship with their source
+    compiled: tuple[str, ...] = ()  # the modules that Nuitka compiled
+    excluded: tuple[str, ...] = ()
+    pruned: dict[str, int] = field(default_factory=dict)  # bytes left out, by reason
+    data: tuple[DataTarget, ...] = ()
+    cases: tuple[Case, ...] = ()
+    folders: tuple[str, ...] = ()  # those that must exist although no file is in them
+    files: dict[str, FileEntry] = field(default_factory=dict)

@@ -1,0 +1,31 @@
+"""How long-running code tells an observer what it is doing, without printing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Step:
+    """One named piece of work. Its methods may be called from any thread."""
+
+    def expect(self, total: int, unit: str = "bytes") -> None:
+        """Announce how much work there is, which turns the step into a progress bar."""
+
+    def advance(self, amount: int = 1) -> None:
+        """Count finished work."""
+
+    def note(self, text: str) -> None:
+        """Set the short remark beside the step's name; the last one stays when the step ends."""
+
+
+class Progress:
+    """The silent observer; the terminal overrides it."""
+
+    @contextmanager
+    def step(self, title: str) -> Iterator[Step]:
+        yield Step()
+
+    def warn(self, text: str) -> None:
+        """Tell the user of something that does not stop the work."""
+
+    def log(self, line: str) -> None:
+        """Take one line of a tool's output."""

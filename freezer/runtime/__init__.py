@@ -1,0 +1,1 @@
+"""Runs inside the frozen app: standard library only, and nothing of the rest of freezer."""

@@ -1,0 +1,38 @@
+"""What smoke runs found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from freezer.crash.model import Crash
+
+Outcome = Literal["passed", "failed", "crashed", "hung"]
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    bundle: str
+    name: str
+    outcome: Outcome
+    seconds: float
+    status: int | None = None  # the app's exit status; None when it did not exit by itself
+    crash: Crash | None = None
+    culprits: tuple[str, ...] = ()
+    bisect_runs: int = 0
+    cause: str | None = None
+    fix: str | None = None
+    stdout: str = ""  # the end of each stream
+    stderr: str = ""
+    notes: tuple[str, ...] = ()
+    runs: int = 1
+
+
+@dataclass(frozen=True)
+class SmokeResult:
+    cases: tuple[CaseResult, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(case.outcome == "passed" for case in self.cases)

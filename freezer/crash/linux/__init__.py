@@ -1,0 +1,1 @@
+"""The ptrace supervisor, and the reading of what it captured."""

@@ -1,0 +1,100 @@
+"""What types cannot say: files that must exist, and keys that contradict each other."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from freezer.manifest.model import INTERNAL, MANIFEST_NAME
+from freezer.recipe.model import App, Data, Environment, SmokeCase, Table
+from freezer.recipe.problems import Place, Problem, dotted, suggestion
+from freezer.recipe.values import is_script, leads_outside
+
+
+def check(tables: Mapping[Place, Table], folder: Path) -> Iterator[Problem]:
+    app = tables.get(("app",))
+    reserved = [INTERNAL, MANIFEST_NAME, *((app.name, f"{app.name}.exe") if isinstance(app, App) else ())]
+    taken: set[tuple[str, str]] = set()
+
+    def once(place: Place, value: str | None) -> Iterator[Problem]:
+        if value and (dotted(place), value.casefold()) in taken:
+            yield Problem(place, f"{dotted(place)} {value!r} is used twice: give each its own")
+        elif value:
+            taken.add((dotted(place), value.casefold()))
+
+    for place, table in tables.items():
+        if isinstance(table, App) and is_script(table.entry):
+            yield from _exists((*place, "entry"), folder, table.entry, "file")
+        elif isinstance(table, Environment):
+            yield from _environment(place, table, folder)
+        elif isinstance(table, Data):
+            yield from _origin(place, table, folder)
+            yield from _target(place, table, reserved)
+            yield from once((*place, "target"), table.target)
+            yield from once((*place, "env"), table.env)
+        elif isinstance(table, SmokeCase):
+            yield from _case(place, table, folder)
+            yield from once((*place, "name"), table.name)
+
+
+def _exists(place: Place, folder: Path, relative: str, kind: str | None = None) -> Iterator[Problem]:
+    path = folder / relative
+    if not os.path.exists(path):
+        try:
+            nearest = suggestion(path.name, os.listdir(path.parent))
+        except OSError:
+            nearest = None
+        hint = f"did you mean {nearest!r}?" if nearest else f"paths are relative to {folder}"
+        yield Problem(place, f"{dotted(place)} {relative!r} does not exist; {hint}")
+    elif kind and (kind == "folder") != path.is_dir():
+        yield Problem(place, f"{dotted(place)} {relative!r} is not a {kind}")
+
+
+def _environment(place: Place, environment: Environment, folder: Path) -> Iterator[Problem]:
+    if environment.use and environment.requirements is not None:
+        yield Problem((*place, "use"), "environment.use and environment.requirements exclude each other: keep one")
+    elif environment.use:
+        yield from _exists((*place, "use"), folder, environment.use, "folder")
+    elif isinstance(environment.requirements, str):
+        yield from _exists((*place, "requirements"), folder, environment.requirements, "file")
+
+
+def _origin(place: Place, data: Data, folder: Path) -> Iterator[Problem]:
+    external = data.mode == "external"
+    if data.source and data.hub:
+        yield Problem((*place, "hub"), "data.source and data.hub exclude each other: keep one")
+    elif data.source and not (data.writable or external):
+        yield from _exists((*place, "source"), folder, data.source)
+    elif not (data.source or data.hub or (data.target and (data.writable or external))):
+        yield Problem((*place, "source"), "[[data]] needs a source or a hub")
+    if not data.hub:
+        for key in sorted({"revision", "files"} & data.model_fields_set):
+            yield Problem((*place, key), f"data.{key} applies only to a hub model: set hub, or remove it")
+    if external and not data.env:
+        yield Problem((*place, "mode"), "external data needs env, the variable by which the app finds it")
+    if data.writable and data.mode == "link":
+        yield Problem((*place, "mode"), 'writable data must have mode = "copy", or the app would change the source')
+
+
+def _target(place: Place, data: Data, reserved: list[str]) -> Iterator[Problem]:
+    at = (*place, "target")
+    if data.target in (".", "..") or leads_outside(data.target) or (data.source and not data.target):
+        yield Problem(at, "data.target must name a folder or a file inside the bundle")
+    elif (top := data.target.split("/")[0]).casefold() in (name.casefold() for name in reserved):
+        yield Problem(at, f"data.target cannot take the name {top!r}, which the bundle needs: set another target")
+
+
+def _case(place: Place, case: SmokeCase, folder: Path) -> Iterator[Problem]:
+    for name in case.files:
+        yield from _exists((*place, "files"), folder, name)
+    if case.stdout_file:
+        yield from _exists((*place, "stdout-file"), folder, case.stdout_file, "file")
+        if case.compare:
+            yield Problem((*place, "compare"), "smoke.compare and smoke.stdout-file exclude each other: keep one")
+    if case.tolerance and not (case.stdout_file or case.compare or case.stdout_contains):
+        yield Problem((*place, "tolerance"), "smoke.tolerance needs an expected output: set stdout-file or compare")
+    if not case.url:
+        for field in sorted({"url_status", "url_contains", "url_body"} & case.model_fields_set):
+            key = field.replace("_", "-")
+            yield Problem((*place, key), f"smoke.{key} applies only to a server case: set url, or remove it")
+    elif case.compare:
+        yield Problem((*place, "compare"), "smoke.compare cannot record a server: use url-contains")

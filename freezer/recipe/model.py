@@ -1,0 +1,167 @@
+"""What a recipe can say. Paths are relative to the recipe and use forward slashes."""
+
+import posixpath
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr, model_validator
+
+from freezer.recipe import values as v
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=lambda name: name.replace("_", "-"))
+
+
+class App(Table):
+    """The program to freeze."""
+
+    name: v.AppName = Field(description="The name of the bundle and of its executable.")
+    version: v.AppVersion = Field(default="0.0.0", description="The app's version, recorded in the manifest.")
+    entry: v.Entry = Field(description='A script, "package.module:function", or a package with a `__main__`.')
+    cwd: Literal["caller", "bundle"] = Field(default="caller", description="The folder in which the app starts.")
+    env: dict[v.Variable, v.Text] = Field(
+        default={}, description="Default environment variables; the caller's values win."
+    )
+    include: tuple[v.PathText, ...] = Field(default=(), description="Globs added to the app's own files.")
+    exclude: tuple[v.PathText, ...] = Field(default=(), description="Globs taken from the app's own files.")
+    ship_source: Literal["auto"] | StrictBool | tuple[v.Module, ...] = Field(
+        default="auto", description='Which of the app\'s modules keep their source; "auto" picks those that need it.'
+    )
+
+
+class Environment(Table):
+    """The Python and the dependencies that the app runs with."""
+
+    python: v.PythonVersion | None = Field(
+        default=None, description="The Python version. Default: the lock's, else that of the Python that runs freezer."
+    )
+    requirements: v.PathText | tuple[v.Line, ...] | None = Field(
+        default=None,
+        description="A requirements file, pyproject.toml, pylock.toml or uv.lock, or a list of requirements.",
+    )
+    use: v.PathText | None = Field(default=None, description="An existing environment to take in place of a lock.")
+
+
+class Build(Table):
+    """How the executable is made."""
+
+    backend: Literal["pyinstaller", "nuitka"] = Field(
+        default="pyinstaller", description="The tool that makes the executable."
+    )
+    embed: Literal["all"] | tuple[v.Module, ...] = Field(
+        default=(), description="Dependencies that the backend takes too."
+    )
+    exclude: tuple[v.Module, ...] = Field(
+        default=(), description="Dependencies' modules, packages or distributions left out."
+    )
+    uncompiled: tuple[v.Module, ...] = Field(default=(), description="Modules that Nuitka leaves as bytecode.")
+    glibc: v.GlibcVersion | None = Field(default=None, description="Fail if the bundle needs a newer glibc than this.")
+    nuitka_args: tuple[v.Text, ...] = Field(default=(), description="More arguments for Nuitka.")
+    pyinstaller_args: tuple[v.Text, ...] = Field(default=(), description="More arguments for PyInstaller.")
+
+
+class Data(Table):
+    """A folder, a file or a hub model that lies beside the executable."""
+
+    source: v.PathText | None = Field(default=None, description="The folder or file to ship.")
+    hub: v.HubModel | None = Field(default=None, description="A Hugging Face model to ship, in place of `source`.")
+    revision: v.Line | None = Field(default=None, description="The model's branch, tag or commit.")
+    files: tuple[v.PathText, ...] = Field(default=(), description="Globs that choose among the model's files.")
+    target: v.BundlePath = Field(
+        default="", description="Its place in the bundle. Default: the source's relative path, or the model's name."
+    )
+    mode: Literal["copy", "link", "external"] = Field(
+        default="copy",
+        description='"link" is for quick local builds; "external" data is not shipped but found by `env`.',
+    )
+    writable: StrictBool = Field(default=False, description="The app writes here; the source may be empty or missing.")
+    env: v.Variable | None = Field(
+        default=None, description="A variable that holds the absolute path; the caller's wins."
+    )
+
+    @model_validator(mode="after")
+    def _fill_in_target(self) -> "Data":
+        if not self.target:
+            origin = self.source or self.hub or ""
+            object.__setattr__(self, "target", posixpath.basename(origin) if v.leads_outside(origin) else origin)
+        return self
+
+
+class Torch(Table):
+    """Which torch ships, and how much of it."""
+
+    device: v.Device | None = Field(
+        default=None, description="The build of torch. Default: what the requirements give."
+    )
+    jit: StrictBool = Field(default=True, description="False turns TorchScript off, as PYTORCH_JIT=0 does.")
+    keep_headers: StrictBool = Field(default=False, description="Ship the C++ headers, which torch.compile needs.")
+
+
+class Transformers(Table):
+    """How much of transformers ships."""
+
+    models: Literal["all", "auto"] | tuple[v.Module, ...] = Field(
+        default="all",
+        description='The architectures to keep, with what they import; "auto" keeps those that the data names.',
+    )
+    offline: StrictBool | None = Field(
+        default=None, description="Never ask the hub. Default: true when there is hub data."
+    )
+
+
+class SmokeCase(Table):
+    """One run of the frozen app, and what it must do."""
+
+    name: v.Line = Field(default="run", description="The case's name in reports and for `--case`.")
+    args: tuple[v.Text, ...] = Field(default=(), description="The app's arguments.")
+    stdin: StrictStr = Field(default="", description="The app's standard input.")
+    env: dict[v.Variable, v.Text] = Field(default={}, description="Environment variables for this case.")
+    files: tuple[v.PathText, ...] = Field(default=(), description="Inputs, put in the case's working directory.")
+    timeout: v.Number = Field(
+        default=300, gt=0, le=1_000_000, description="Seconds after which the run counts as hung."
+    )
+    repeat: StrictInt = Field(default=1, ge=1, description="How many runs must pass.")
+    start_method: Literal["spawn", "fork", "forkserver"] | None = Field(
+        default=None, description='How multiprocessing starts workers; Windows and macOS use "spawn".'
+    )
+    exit_code: StrictInt = Field(default=0, ge=0, le=255, description="The exit status to expect.")
+    stdout_contains: StrictStr | None = Field(default=None, description="Text that the output must hold.")
+    stdout_file: v.PathText | None = Field(
+        default=None, description="A file that the output must equal, line ends aside."
+    )
+    tolerance: v.Number = Field(default=0.0, ge=0, description="How far numbers in the output may differ.")
+    creates: tuple[v.BundlePath, ...] = Field(
+        default=(), description="Globs that must each match a file that the run wrote."
+    )
+    compare: StrictBool = Field(
+        default=False, description="The output must equal the unfrozen app's, recorded at build."
+    )
+    url: v.LoopbackUrl | None = Field(
+        default=None, description="Makes this a server case: a local http URL that must answer."
+    )
+    url_status: StrictInt = Field(default=200, ge=100, le=599, description="The HTTP status to expect.")
+    url_contains: StrictStr | None = Field(default=None, description="Text that the answer must hold.")
+    url_body: StrictStr | None = Field(default=None, description="A body to send with POST.")
+
+
+class Settings(Table):
+    """A recipe file's contents."""
+
+    app: App = Field(description="The program to freeze.")
+    environment: Environment = Field(default=Environment(), description="Its Python and dependencies.")
+    build: Build = Field(default=Build(), description="How the executable is made.")
+    data: tuple[Data, ...] = Field(default=(), description="What lies beside the executable.")
+    torch: Torch = Field(default=Torch(), description="Which torch ships.")
+    transformers: Transformers = Field(default=Transformers(), description="How much of transformers ships.")
+    smoke: tuple[SmokeCase, ...] = Field(default=(), description="The runs that prove the bundle.")
+
+
+class Recipe(Settings):
+    """Settings, and where they were read."""
+
+    path: Path = Field(description="The recipe file's absolute path.")
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent

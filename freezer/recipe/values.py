@@ -1,0 +1,104 @@
+"""The kinds of value that recipe keys take. A validator's message follows the key's name."""
+
+import ipaddress
+import posixpath
+import re
+from collections.abc import Callable
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, StrictStr
+
+
+def normal_path(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def leads_outside(path: str) -> bool:
+    """Whether a normalised path leaves the folder that it is relative to, on any system."""
+    return path.startswith("/") or path.split("/")[0] == ".." or re.match(r"[A-Za-z]:", path) is not None
+
+
+def is_script(entry: str) -> bool:
+    return entry.endswith((".py", ".pyw"))
+
+
+def _shaped(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"must be {expected}, not {value!r}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _without_nul(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("must not hold a NUL character")
+    return value
+
+
+def _path(value: str) -> str:
+    if not value.strip():
+        raise ValueError("must not be empty")
+    if re.search(r"[\x00-\x1f]", value):
+        raise ValueError(f"holds a control character ({value!r}): write paths with / or in 'single quotes'")
+    return normal_path(value)
+
+
+def _inside(folder: str) -> Callable[[str], str]:
+    def check(value: str) -> str:
+        if leads_outside(value):
+            raise ValueError(f"must be a relative path inside {folder}, not {value!r}")
+        return value
+
+    return check
+
+
+def _entry(value: str) -> str:
+    if is_script(value):
+        return _path(value)
+    if not re.fullmatch(rf"{_DOTTED}(:{_DOTTED})?", value):
+        raise ValueError(f'must be like "app.py", "package.module:function" or "package", not {value!r}')
+    return value
+
+
+def _loopback_url(value: str) -> str:
+    try:
+        parts = urlsplit(value)
+        local = parts.hostname == "localhost" or ipaddress.ip_address(parts.hostname or "").is_loopback
+        valid = local and parts.scheme == "http" and parts.port != 0 and "@" not in parts.netloc
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"[^!-~]", value):
+        raise ValueError(f'must be an http URL on this machine, like "http://127.0.0.1:8000/health", not {value!r}')
+    return value
+
+
+_DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
+
+Text = Annotated[StrictStr, AfterValidator(_without_nul)]
+Line = Annotated[StrictStr, _shaped(r"[^\x00-\x1f\x7f]*[^\s\x00-\x1f\x7f][^\x00-\x1f\x7f]*", "one line of text")]
+PathText = Annotated[StrictStr, AfterValidator(_path)]
+BundlePath = Annotated[PathText, AfterValidator(_inside("the bundle"))]
+Entry = Annotated[StrictStr, AfterValidator(_entry)]
+LoopbackUrl = Annotated[StrictStr, AfterValidator(_loopback_url)]
+AppName = Annotated[
+    StrictStr,
+    _shaped(r"\w([\w .+-]*[\w+-])?", "a file name made of letters, digits, spaces and . _ + -"),
+    _shaped(
+        r"(?i)(?!(_internal|freezer-manifest\.json|(con|prn|aux|nul|com\d|lpt\d)(\..*)?)$).*",
+        "a name that neither the bundle nor Windows reserves",
+    ),
+    _shaped(r".{,60}", "at most 60 characters long"),
+]
+AppVersion = Annotated[StrictStr, _shaped(r"[0-9A-Za-z][0-9A-Za-z._+!-]*", 'a version like "1.2.0"')]
+Module = Annotated[StrictStr, _shaped(r"\w[\w.-]*", 'a name like "package.module"')]
+Variable = Annotated[StrictStr, _shaped(r"[^=\s\x00]+", "the name of an environment variable")]
+PythonVersion = Annotated[StrictStr, _shaped(r"3\.1[0-3](\.[0-9]+)?", 'a version from "3.10" to "3.13"')]
+GlibcVersion = Annotated[StrictStr, _shaped(r"2\.[0-9]+(\.[0-9]+)?", 'a version like "2.28"')]
+Device = Annotated[
+    StrictStr, _shaped(r"cpu|cuda|xpu|cu[0-9]{2,3}|rocm[0-9.]+", '"cpu", "cuda" or a build like "cu128"')
+]
+HubModel = Annotated[StrictStr, _shaped(r"(?a)\w[\w.-]*(/\w[\w.-]*)?", 'a model\'s name like "org/model"')]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]

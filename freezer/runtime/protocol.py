@@ -19,6 +19,7 @@ The keys can be combined.
 VERSION = 1
 TRACE_DIR = "FREEZER_TRACE_DIR"
 START_METHOD = "FREEZER_START_METHOD"
+START_CHECK = "FREEZER_START_CHECK"  # the executable boots, checks its data and exits
 DUMP_SIGNAL = 63
 TRIAL_FLAG = "--freezer-trial"
 CANNOT_TELL = 125

@@ -1,0 +1,66 @@
+"""Small corrections to standard modules that would otherwise look for the machine that built the bundle."""
+
+import os
+import sys
+
+from . import protocol
+from .importer import PackLoader
+from .layout import Bundle
+from .watching import adapt_after_import
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_SYSTEM_CERTIFICATES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
+
+
+def install(bundle: Bundle) -> None:
+    adapters = {
+        "runpy": _run_packed_scripts,
+        "_ssl": lambda module: _find_certificates(module, bundle),
+        "_tkinter": lambda module: _find_tcl(bundle),
+    }
+    if method := os.environ.get(protocol.START_METHOD):
+        adapters["multiprocessing.context"] = lambda module: _set_default_start_method(module, method)
+    adapt_after_import(adapters)
+
+
+def _run_packed_scripts(runpy: "Any") -> None:
+    """Spawned workers run the main script again by its path, where no file may be."""
+    from_file = runpy._get_code_from_file
+
+    def from_pack_or_file(*arguments: str) -> "Any":
+        path = os.path.abspath(os.fsdecode(arguments[-1]))
+        code = PackLoader.packs.code(path)
+        if code is None:
+            return from_file(*arguments)
+        return (code, path) if len(arguments) == 2 else code  # the signature differs between patch releases
+
+    runpy._get_code_from_file = from_pack_or_file
+
+
+def _find_certificates(ssl: "Any", bundle: Bundle) -> None:
+    """OpenSSL knows one distribution's path. Prefer this system's certificates, then the bundled ones."""
+    file_variable, file, folder_variable, _ = ssl.get_default_verify_paths()
+    if sys.platform == "win32" or file_variable in os.environ or folder_variable in os.environ:
+        return
+    if not os.path.isfile(file):
+        bundled = os.path.join(bundle.internal, "cacert.pem")
+        os.environ[file_variable] = next(filter(os.path.isfile, _SYSTEM_CERTIFICATES), bundled)
+
+
+def _find_tcl(bundle: Bundle) -> None:
+    for variable, folder in (("TCL_LIBRARY", "tcl"), ("TK_LIBRARY", "tk")):
+        if os.path.isdir(path := os.path.join(bundle.internal, "tcltk", folder)):
+            os.environ[variable] = path
+
+
+def _set_default_start_method(context: "Any", method: str) -> None:
+    """Change the default only, so that the app can still call set_start_method."""
+    context._default_context._default_context = context._concrete_contexts[method]

@@ -1,0 +1,33 @@
+"""freezer build"""
+
+from pathlib import Path
+
+import click
+
+from freezer.cli.options import PATH, offline_option, reporting
+from freezer.progress import Progress
+from freezer.report.model import Report
+
+
+@click.command("build")
+@click.argument("recipe", type=PATH)
+@click.option(
+    "--backend", type=click.Choice(["pyinstaller", "nuitka"], case_sensitive=False), help="Override the recipe's."
+)
+@click.option("--dist", type=PATH, default="dist", metavar="DIR", show_default=True, help="Where bundles go.")
+@click.option("--locked", is_flag=True, help="Fail if the lock is missing or out of date.")
+@offline_option
+@click.option("--no-smoke", is_flag=True, help="Do not test the bundle.")
+@reporting
+def command(
+    recipe: Path, backend: str | None, dist: Path, locked: bool, offline: bool, no_smoke: bool, progress: Progress
+) -> Report:
+    """Lock if needed, build a bundle, and smoke-test it."""
+    from freezer.report.build import build_report
+    from freezer.workflows.build import BuildOptions, build
+
+    options = BuildOptions(backend=backend, dist=dist, locked=locked, offline=offline, smoke=not no_smoke)
+    result = build(recipe, options, progress)
+    for warning in result.warnings:
+        progress.warn(warning)
+    return build_report(result)

@@ -1,0 +1,63 @@
+"""Whatever ends a command early, as a cause, a fix and an exit status."""
+
+import errno
+import os
+import sys
+
+import click
+
+from freezer.errors import FreezerError, UsageError
+from freezer.version import __version__
+
+_FREE_SPACE = "Free some space, or move the work to a larger disk with --dist, FREEZER_CACHE_DIR and UV_CACHE_DIR."
+_GET_ACCESS = "Give yourself access to it, or choose other folders with --dist and FREEZER_CACHE_DIR."
+_SYSTEM_FIXES = {
+    errno.ENOSPC: _FREE_SPACE,
+    errno.EDQUOT: _FREE_SPACE,
+    errno.EFBIG: "Raise the limit on file size (ulimit -f), or use a file system that takes larger files.",
+    errno.EACCES: _GET_ACCESS,
+    errno.EPERM: _GET_ACCESS,
+    errno.EROFS: "Choose writable folders with --dist and FREEZER_CACHE_DIR.",
+    errno.EMFILE: "Raise the limit on open files (ulimit -n).",
+    errno.ENOMEM: "Close other programs, or use a machine with more memory.",
+    errno.ENAMETOOLONG: "Use a shorter name, or work in a folder with a shorter path.",
+    errno.ENOTDIR: "A file is where a folder should be: move it, or choose another path.",
+    errno.ELOOP: "Remove the symbolic link that leads back to itself.",
+    errno.EIO: "Check the disk, then run the command again.",
+}
+
+
+class Interrupted(FreezerError):
+    exit_status = 130
+
+
+def as_freezer_error(error: BaseException) -> FreezerError:
+    if isinstance(error, FreezerError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return Interrupted("Interrupted.", "Run the command again; finished work is cached.")
+    if isinstance(error, click.UsageError):
+        command = error.ctx.command_path if error.ctx else "freezer"
+        return UsageError(error.format_message(), f"See `{command} --help`.")
+    if isinstance(error, MemoryError):
+        return FreezerError("freezer ran out of memory.", _SYSTEM_FIXES[errno.ENOMEM])
+    if isinstance(error, OSError) and error.errno in _SYSTEM_FIXES:
+        paths = " -> ".join(str(path) for path in (error.filename, error.filename2) if path is not None)
+        cause = os.strerror(error.errno) + (f": {paths}." if paths else ".")
+        return FreezerError(cause, _SYSTEM_FIXES[error.errno])
+    return _unexpected(error)
+
+
+def _unexpected(error: BaseException) -> FreezerError:
+    import tempfile
+    import traceback
+
+    summary = str(error).partition("\n")[0][:300]
+    cause = f"freezer failed unexpectedly with {type(error).__name__}" + (f": {summary}" if summary else ".")
+    text = f"freezer {__version__}, Python {sys.version}\n{''.join(traceback.format_exception(error))}"
+    try:
+        with tempfile.NamedTemporaryFile(prefix="freezer-error-", suffix=".log", delete=False) as log:
+            log.write(text.encode(errors="backslashreplace"))
+    except OSError:
+        return FreezerError(cause, "Report this as a bug in freezer, with the output above.", details=text)
+    return FreezerError(cause, f"Report this as a bug in freezer, with the log {log.name}")

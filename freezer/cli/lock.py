@@ -1,0 +1,23 @@
+"""freezer lock"""
+
+from pathlib import Path
+
+import click
+
+from freezer.cli.options import PATH, offline_option, reporting
+from freezer.progress import Progress
+from freezer.report.model import Report
+
+
+@click.command("lock")
+@click.argument("recipe", type=PATH)
+@click.option("--upgrade", is_flag=True, help="Move everything to the newest versions allowed.")
+@click.option("--upgrade-package", multiple=True, metavar="NAME", help="Move only this package. Can be repeated.")
+@offline_option
+@reporting
+def command(recipe: Path, upgrade: bool, upgrade_package: tuple[str, ...], offline: bool, progress: Progress) -> Report:
+    """Pin a recipe's dependencies in a lock beside it."""
+    from freezer.report.lock import lock_report
+    from freezer.workflows.lock import lock
+
+    return lock_report(lock(recipe, upgrade or upgrade_package or False, offline, progress))

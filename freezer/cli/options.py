@@ -1,0 +1,30 @@
+"""What all commands share."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from freezer.report.model import Report
+from freezer.report.output import progress_on
+
+PATH = click.Path(path_type=Path, readable=False)  # the workflows give better messages than click's checks
+
+offline_option = click.option("--offline", is_flag=True, help="Use no network; all downloads must be cached.")
+
+
+def reporting(function: Callable[..., Report]) -> Callable[..., Report]:
+    """Give a command --json and --verbose, and its `progress` argument."""
+
+    @click.option("--json", is_flag=True, expose_value=False, help="Print the result as one JSON object.")
+    @click.option("-v", "--verbose", is_flag=True, help="Show the output of the tools as they run.")
+    @functools.wraps(function)
+    def with_progress(verbose: bool, **arguments: Any) -> Report:
+        with contextlib.redirect_stdout(sys.stderr):  # a library's chatter must not spoil the JSON
+            return function(progress=progress_on(sys.stderr, verbose), **arguments)
+
+    return with_progress

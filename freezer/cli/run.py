@@ -1,0 +1,71 @@
+"""Run one command line to its report and its exit status."""
+
+import contextlib
+import dataclasses
+import io
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+import click
+
+from freezer.cli.failures import as_freezer_error
+from freezer.cli.group import group
+from freezer.report.model import Report, error_report
+from freezer.report.output import write_lines
+
+_COMMANDS_WITH_CASES = ("build", "smoke")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Not left to click, since a call that it cannot parse must get its JSON too.
+    as_json = "--json" in takewhile(lambda argument: argument != "--", arguments)
+    try:
+        with _stop_signals_interrupt(), group.make_context("freezer", arguments[:] or ["--help"]) as context:
+            report: Report = group.invoke(context)
+    except click.exceptions.Exit as done:  # --help and --version
+        return done.exit_code if arguments else 2
+    except (Exception, KeyboardInterrupt) as error:
+        report = error_report(as_freezer_error(error))
+        if next((argument for argument in arguments if not argument.startswith("-")), None) in _COMMANDS_WITH_CASES:
+            report = dataclasses.replace(report, fields=report.fields | {"cases": []})
+        with contextlib.suppress(OSError):
+            write_lines(report.lines, sys.stderr)
+        report = dataclasses.replace(report, lines=[])
+    return _show(report, as_json)
+
+
+def _show(report: Report, as_json: bool) -> int:
+    try:
+        if as_json:
+            print(report.as_json(), flush=True)
+        else:
+            write_lines(report.lines, sys.stdout)
+    except OSError as error:
+        # Python flushes the stream once more as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            failure = error_report(as_freezer_error(error))
+            write_lines(failure.lines, sys.stderr)
+            return report.status or failure.status
+    return report.status
+
+
+@contextlib.contextmanager
+def _stop_signals_interrupt() -> Iterator[None]:
+    """A request to stop unwinds as Ctrl-C does, so that the same clean-up runs. `nohup` is respected."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

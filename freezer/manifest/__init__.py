@@ -1,0 +1,8 @@
+"""The bundle's own description: all that a later command knows about it."""
+
+from freezer.manifest.find import find_bundles
+from freezer.manifest.model import Manifest
+from freezer.manifest.read import read_manifest
+from freezer.manifest.write import manifest_bytes
+
+__all__ = ["Manifest", "find_bundles", "manifest_bytes", "read_manifest"]

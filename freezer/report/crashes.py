@@ -1,0 +1,74 @@
+"""A crash or a hang, as text and as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+from freezer.crash.model import Crash, NativeFrame, PythonFrame
+from freezer.report.text import Line, counted, labelled
+
+_MOST_FRAMES = 12
+_MOST_OTHER_THREADS = 3
+_ACCESS = {"read": "reading", "write": "writing", "execute": "executing", None: "at"}
+
+
+def crash_fields(crash: Crash) -> dict[str, Any]:
+    fields = asdict(crash)
+    fields["address"] = None if crash.address is None else hex(crash.address)
+    fields["python_stack"] = fields["python_threads"][0]["frames"] if crash.python_threads else []
+    for stack in (fields["native_stack"], *fields["other_native_stacks"]):
+        for frame in stack:
+            frame["offset"] = hex(frame["offset"])
+    return fields
+
+
+def crash_lines(crash: Crash) -> list[Line]:
+    lines: list[Line] = []
+    if crash.signal:
+        place = "" if crash.address is None else f" {_ACCESS[crash.access]} {crash.address:#x}"
+        lines.append([*labelled("signal", "")[0], (crash.signal, "bold red"), place, *_circumstances(crash)])
+    if crash.library:
+        lines += labelled("library", crash.library_path or crash.library)
+    if not crash.is_main:
+        lines += labelled("process", f"a child of the app: {crash.process[:200]}")
+    if crash.imports:
+        lines += labelled("importing", " > ".join(crash.imports))
+    lines += _stack("native", [_native(frame, crash.library) for frame in crash.native_stack])
+    # In a crash only the faulting thread matters; in a hang any of them may hold the lock.
+    others = 0 if crash.signal else _MOST_OTHER_THREADS
+    for stack in crash.other_native_stacks[:others]:
+        lines += _stack("thread", [_native(frame, crash.library) for frame in stack])
+    for index, thread in enumerate(crash.python_threads[: 1 + others]):
+        lines += _stack("thread" if index else "python", [_python(frame) for frame in thread.frames])
+    return lines
+
+
+def _circumstances(crash: Crash) -> Line:
+    remarks = (
+        (crash.stack_overflow, "the stack overflowed"),
+        (crash.out_of_memory, "out of memory"),
+        (crash.at_exit, "after the app's code had ended"),
+        (crash.swallowed, "hidden by a signal handler"),
+    )
+    return [f", {remark}" for applies, remark in remarks if applies]
+
+
+def _native(frame: NativeFrame, blamed: str | None) -> Line:
+    style = "bold" if frame.library and frame.library == blamed else ""
+    return [((frame.symbol or "?")[:160], style), (f"  {frame.library or 'no file'}+{frame.offset:#x}", "dim")]
+
+
+def _python(frame: PythonFrame) -> Line:
+    return [frame.function, (f"  {frame.file}" + ("" if frame.line is None else f":{frame.line}"), "dim")]
+
+
+def _stack(label: str, frames: Sequence[Line]) -> list[Line]:
+    """Innermost first, with runs of one frame folded."""
+    runs = [(frame, len(list(repeats))) for frame, repeats in groupby(frames)]
+    rows: list[Line] = [
+        [*frame, (f"  ({count} times)", "yellow")] if count > 1 else frame for frame, count in runs[:_MOST_FRAMES]
+    ]
+    if hidden := sum(count for _, count in runs[_MOST_FRAMES:]):
+        rows.append([(f"... and {counted(hidden, 'more frame')}, which --json lists", "dim")])
+    return [[*labelled("" if index else label, "")[0], *row] for index, row in enumerate(rows)]

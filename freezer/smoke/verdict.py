@@ -1,0 +1,154 @@
+"""Turns what the supervisor saw into an outcome, a cause and a fix."""
+
+import signal
+from collections.abc import Callable
+from typing import NamedTuple
+
+from freezer.crash.model import Crash, Run
+from freezer.manifest.model import Case, Server
+from freezer.smoke import output
+from freezer.smoke.output import quote
+from freezer.smoke.result import CaseResult, Outcome
+
+_MORE_MEMORY = "Give the machine more memory, or make the case smaller."
+_READ_STDERR = "Read the app's error output, then mend the app or its recipe."
+
+
+class _Problem(NamedTuple):
+    cause: str
+    fix: str
+    outcome: Outcome = "failed"
+
+
+def judge(bundle: str, case: Case, run: Run, created: Callable[[str], bool]) -> CaseResult:
+    """`created` tells whether the run wrote a file that matches a glob."""
+    stderr = output.tail(run.stderr)
+    problem = (
+        _crash(run.crash)
+        or _hang(case, run)
+        or (_reply(case.server, run, stderr) if case.server else _exit(case, run, stderr))
+        or _output(case, run)
+        or _files(case, created)
+    )
+    crash = run.crash if problem and problem.outcome != "failed" else None
+    return CaseResult(
+        bundle=bundle,
+        name=case.name,
+        outcome=problem.outcome if problem else "passed",
+        seconds=run.seconds,
+        status=run.status,
+        crash=crash,
+        culprits=crash.imports[-1:] if crash and crash.signal and not crash.out_of_memory else (),
+        cause=problem.cause if problem else None,
+        fix=problem.fix if problem else None,
+        stdout=output.tail(run.stdout),
+        stderr=stderr,
+        notes=run.notes,
+    )
+
+
+def _crash(crash: Crash | None) -> _Problem | None:
+    if crash is None or not (crash.signal or crash.out_of_memory):
+        return None
+    who = "The app" if crash.is_main else f"The app's child process {crash.pid} ({quote(crash.process)})"
+    if crash.out_of_memory:
+        return _Problem(f"{who} was killed because memory ran out{_when(crash)}.", _MORE_MEMORY, "crashed")
+    cause = f"{who} crashed with {crash.signal}"
+    cause += " (a stack overflow)" if crash.stack_overflow else ""
+    cause += f" in {crash.library}" if crash.library else ""
+    cause += _when(crash)
+    cause += ", and a signal handler hid the crash" if crash.swallowed else ""
+    suspect = crash.imports[-1] if crash.imports else crash.library
+    if crash.stack_overflow:
+        fix = "Limit the recursion that the native stack shows, or give its thread a larger stack."
+    elif crash.signal == "SIGILL":
+        fix = f"Use a build of {crash.library or 'the library'} for this machine's processor."
+    elif crash.signal == "SIGBUS":
+        fix = "Check that no memory-mapped file is cut short while in use, and that /dev/shm has room."
+    elif suspect:
+        fix = f"Mend {suspect}, or try another version of the package that it comes from."
+    else:
+        fix = "Look at the stacks in the crash report for the code at fault."
+    return _Problem(f"{cause}.", fix, "crashed")
+
+
+def _when(crash: Crash | None) -> str:
+    if crash and crash.imports:
+        return f" while importing {crash.imports[-1]}"
+    return " while shutting down" if crash and crash.at_exit else ""
+
+
+def _hang(case: Case, run: Run) -> _Problem | None:
+    if not run.timed_out:
+        return None
+    if case.server and run.reply is None:
+        cause = f"The server did not answer at {case.server.url} within {case.timeout:g} s{_when(run.crash)}."
+        return _Problem(cause, "Check the address that the app listens on, or raise the case's timeout.", "hung")
+    cause = f"The app was still running after {case.timeout:g} s{_when(run.crash)}."
+    return _Problem(cause, "See in the stacks where it waits, or raise the case's timeout if it is only slow.", "hung")
+
+
+def _exit(case: Case, run: Run, stderr: str) -> _Problem | None:
+    if run.status == case.exit_code:
+        return None
+    expected = f" instead of exiting with {case.exit_code}" if case.exit_code else ""
+    return _Problem(f"The app {_ending(run)}{expected}{_last_words(stderr)}.", _fix_for(stderr))
+
+
+def _reply(server: Server, run: Run, stderr: str) -> _Problem | None:
+    if run.reply is None:
+        return _Problem(f"The app {_ending(run)} before {server.url} answered{_last_words(stderr)}.", _fix_for(stderr))
+    fix = "Mend the app, or correct the case's server settings."
+    if run.reply.status != server.status:
+        return _Problem(f"{server.url} answered with status {run.reply.status}, not {server.status}.", fix)
+    if server.contains is not None and server.contains not in run.reply.text:
+        return _Problem(f"The reply of {server.url}, {quote(run.reply.text)}, lacks {quote(server.contains)}.", fix)
+    return None
+
+
+def _ending(run: Run) -> str:
+    if run.status is None:
+        return "was stopped"
+    if run.status >= 0:
+        return f"exited with status {run.status}"
+    names = {each.value: each.name for each in signal.Signals}
+    return f"was ended by {names.get(-run.status, f'signal {-run.status}')}"
+
+
+def _last_words(stderr: str) -> str:
+    line = output.exception_line(stderr) or stderr.strip().rpartition("\n")[2]
+    return f": {quote(line.strip())}" if line else ""
+
+
+def _fix_for(stderr: str) -> str:
+    exception = output.exception_line(stderr) or ""
+    kind = exception.partition(":")[0]
+    if kind.endswith("MemoryError"):
+        return _MORE_MEMORY
+    if kind == "ModuleNotFoundError":
+        return "Add the module's package to the requirements, and check that the recipe does not exclude it."
+    if kind == "FileNotFoundError":
+        return "Ship the file with [[data]], or list it in the case's files."
+    if "Read-only file system" in exception:
+        return "Set writable = true on the [[data]] that the app writes to."
+    return _READ_STDERR
+
+
+def _output(case: Case, run: Run) -> _Problem | None:
+    cut = " in the part that was kept" if run.stdout_truncated else ""
+    if case.stdout_contains is not None and not output.contains(run.stdout, case.stdout_contains, case.tolerance):
+        cause = f"The output does not contain {quote(case.stdout_contains)}{cut}."
+        return _Problem(cause, "Mend the app, or correct the case's stdout-contains.")
+    if case.stdout is not None and (difference := output.first_difference(run.stdout, case.stdout, case.tolerance)):
+        return _Problem(
+            f"{difference}.", "Mend the app or the expected output, or raise tolerance if only numbers differ."
+        )
+    return None
+
+
+def _files(case: Case, created: Callable[[str], bool]) -> _Problem | None:
+    for pattern in case.creates:
+        if not created(pattern):
+            cause = f"The run wrote no file that matches {quote(pattern)}."
+            return _Problem(cause, "Mend the app, or correct creates, which is relative to the bundle's folder.")
+    return None

@@ -1,0 +1,68 @@
+"""Test every bundle at a path, from the bundles alone."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from freezer.errors import UsageError
+from freezer.manifest import find_bundles, read_manifest
+from freezer.manifest.model import Case, Manifest
+from freezer.progress import Progress
+from freezer.runtime import protocol
+from freezer.smoke.preflight import CannotRun
+from freezer.smoke.result import CaseResult, SmokeResult
+from freezer.smoke.session import BundleSession
+
+_START_CASE = "start"
+_NOTHING_MORE = (
+    "The recipe has no [[smoke]] case: the check is that the executable starts and the app's imports load, "
+    "and nothing more was tested."
+)
+
+
+@dataclass(frozen=True)
+class SmokeOptions:
+    case: str | None = None  # run only the case of this name
+    hide: tuple[Path, ...] = ()  # folders of sources that the app must do without
+    symbols: Path | None = None
+
+
+def smoke(path: Path, options: SmokeOptions, progress: Progress) -> SmokeResult:
+    manifests = {bundle: read_manifest(bundle) for bundle in find_bundles(path)}
+    names = sorted({case.name for manifest in manifests.values() for case in _cases(manifest)})
+    if options.case is not None and options.case not in names:
+        raise UsageError(f"There is no smoke case named {options.case!r}.", f"Choose from: {', '.join(names)}.")
+    results: list[CaseResult] = []
+    for bundle, manifest in manifests.items():
+        cases = [case for case in _cases(manifest) if options.case in (None, case.name)]
+        results += _test(BundleSession(bundle, manifest, hide=options.hide, symbols=options.symbols), cases, progress)
+    return SmokeResult(tuple(results))
+
+
+def _cases(manifest: Manifest) -> tuple[Case, ...]:
+    return manifest.cases or (Case(_START_CASE),)
+
+
+def _test(session: BundleSession, cases: Sequence[Case], progress: Progress) -> Iterator[CaseResult]:
+    with ExitStack() as cleanup:
+        opened = None
+        for case in cases:
+            with progress.step(f"Smoke test {session.name}: {case.name}") as step:
+                try:
+                    # Opened within the first step, since making a copy can take a while.
+                    opened = opened or cleanup.enter_context(session)
+                    result = opened.check(case) if session.manifest.cases else _check_start(opened, case)
+                except CannotRun as error:
+                    result = CaseResult(session.name, case.name, "failed", 0, cause=error.cause, fix=error.fix, runs=0)
+                step.note(result.outcome)
+            yield result
+
+
+def _check_start(session: BundleSession, case: Case) -> CaseResult:
+    """Show that the executable boots and that the app's imports load, without running the app."""
+    result = session.check(replace(case, env={protocol.START_CHECK: "1"}))
+    if result.outcome == "passed":
+        imports = session.judge(case, session.run(case, {"import": session.manifest.app_imports}))
+        result = replace(imports, seconds=result.seconds + imports.seconds, runs=2)
+    return replace(result, notes=(*result.notes, _NOTHING_MORE))

@@ -1,0 +1,42 @@
+"""Every check of the project. `nox` runs them all; arguments after `--` go to the session's tool."""
+
+import os
+import sys
+
+import nox
+
+# nox looks for uv on PATH, and the environment that holds both need not be activated.
+os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
+
+nox.options.default_venv_backend = "uv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["lint", "types", "tests", "smoke"]
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style and formatting."""
+    session.install("ruff")
+    session.run("ruff", "check", *session.posargs)
+    session.run("ruff", "format", "--check")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Check the type annotations."""
+    session.install("-e", ".[dev]")
+    session.run("mypy", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the fast tests."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def smoke(session: nox.Session) -> None:
+    """Freeze real apps and run them. `-- -m slow` runs the long cases instead."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "smoke", "-m", "not slow", *session.posargs)

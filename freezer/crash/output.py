@@ -1,0 +1,42 @@
+"""An app's output, written to a file that cannot outgrow a limit."""
+
+from pathlib import Path
+
+KEPT_BYTES = 16 << 20
+
+
+class CappedOutput:
+    """Keeps the first and the last `limit` bytes, with a line between them that says how much is missing."""
+
+    def __init__(self, path: Path, limit: int = KEPT_BYTES) -> None:
+        self._file = path.open("wb")
+        self._limit = limit
+        self._room = limit
+        self._tail = bytearray()
+        self.left_out = 0
+
+    def write(self, chunk: bytes) -> None:
+        if self._room:
+            written = self._file.write(chunk[: self._room])
+            self._room -= written
+            chunk = chunk[written:]
+        self._tail += chunk
+        excess = max(len(self._tail) - self._limit, 0)
+        del self._tail[:excess]
+        self.left_out += excess
+
+    def close(self) -> None:
+        with self._file:
+            if self.left_out:
+                self._file.write(f"\n[freezer left out {self.left_out} bytes]\n".encode())
+            self._file.write(self._tail)
+
+
+def read_tail(path: Path, *, start: int = 0, limit: int = 1 << 20) -> str:
+    """The end of a file that the app wrote, from `start` at the earliest; empty when there is no such file."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(start, path.stat().st_size - limit))
+            return file.read().decode(errors="replace")
+    except FileNotFoundError:
+        return ""

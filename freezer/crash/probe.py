@@ -1,0 +1,67 @@
+"""Asks an app that is a server until it answers."""
+
+import codecs
+import contextlib
+import http.client
+import ipaddress
+import json
+import threading
+import time
+from urllib.parse import quote, urlsplit
+
+from freezer.crash.model import Reply
+from freezer.errors import UsageError
+from freezer.manifest.model import Server
+
+_STILL_STARTING = (502, 503, 504)
+_LONGEST_REPLY = 1 << 20
+_PAUSE_SECONDS = 0.05
+
+
+def loopback_address(url: str) -> tuple[str, int]:
+    """The host and port of a URL, which must lead to this machine."""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        host = parts.hostname or ""
+        if parts.scheme == "http" and (host == "localhost" or ipaddress.ip_address(host).is_loopback):
+            return host, parts.port or 80
+    raise UsageError(
+        f"The server's URL {url!r} is not an http:// address on this machine.",
+        "Use a URL such as http://127.0.0.1:8000/health.",
+    )
+
+
+class Probe(threading.Thread):
+    def __init__(self, server: Server) -> None:
+        super().__init__(daemon=True)
+        codecs.lookup("idna")  # sockets load it late, when freezer's own Python may be out of sight
+        self._server = server
+        self._address = loopback_address(server.url)
+        self.reply: Reply | None = None  # the latest
+        self.answered = False
+
+    def run(self) -> None:
+        while not self.answered:
+            time.sleep(_PAUSE_SECONDS)
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                self.reply = self._ask()
+                self.answered = self.reply.status == self._server.status or self.reply.status not in _STILL_STARTING
+
+    def _ask(self) -> Reply:
+        parts = urlsplit(self._server.url)
+        target = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), safe="%/?&=:;,+@!$'()*")
+        with contextlib.closing(http.client.HTTPConnection(*self._address)) as connection:
+            if (body := self._server.body) is None:
+                connection.request("GET", target)
+            else:
+                connection.request("POST", target, body.encode(), {"Content-Type": _content_type(body)})
+            response = connection.getresponse()
+            return Reply(response.status, response.read(_LONGEST_REPLY).decode(errors="replace"))
+
+
+def _content_type(body: str) -> str:
+    try:
+        json.loads(body)
+    except ValueError:
+        return "text/plain; charset=utf-8"
+    return "application/json"

@@ -1,6 +1,7 @@
 """Runs commands, one after another, each in a fresh view of one folder."""
 
 import contextlib
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -87,7 +88,16 @@ class Sandbox:
                 server=case.server,
                 symbols=symbols,
             )
-        run = supervise(launch)
+        try:
+            run = supervise(launch)
+        except BuildError as error:
+            # A program that cannot be started is the bundle's fault; any other error is the supervisor's own.
+            if not error.cause.startswith(command[0]):
+                raise
+            raise CannotRun(
+                error.cause.replace(f"{self.folder}{os.sep}", ""),
+                "Build or unpack the bundle again, and check that neither it nor TMPDIR is on a noexec disk.",
+            ) from error
         return replace(run, notes=(*self.notes, *run.notes))
 
     def created(self, pattern: str) -> bool:

@@ -1,0 +1,46 @@
+from dataclasses import replace
+
+import pytest
+
+from freezer.crash.model import Crash, Reply, Run
+from freezer.manifest.model import Case, Server
+from freezer.smoke.verdict import judge
+
+SERVED = Case("run", server=Server("http://127.0.0.1:8000/", contains="pong"))
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1\n    import x\nModuleNotFoundError: no x\n'
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "out").touch()
+    (tmp_path / "err").write_text(TRACEBACK)
+    return Run(0, 1.0, False, None, tmp_path / "out", tmp_path / "err")
+
+
+@pytest.mark.parametrize(
+    ("case", "seen", "outcome", "words"),
+    [
+        (Case("run"), {"status": 1}, "failed", 'status 1: "ModuleNotFoundError: no x"'),
+        (Case("run"), {"status": -15}, "failed", "SIGTERM"),
+        (Case("run"), {"crash": Crash("SIGKILL", out_of_memory=True)}, "crashed", "memory ran out"),
+        (Case("run"), {"crash": Crash("SIGSEGV", is_main=False, pid=7)}, "crashed", "child process 7"),
+        (Case("run"), {"crash": Crash("SIGSEGV", swallowed=True)}, "crashed", "handler hid"),
+        (Case("run"), {"crash": Crash("SIGABRT", at_exit=True)}, "crashed", "shutting down"),
+        (SERVED, {"status": 1}, "failed", "before http://127.0.0.1:8000/ answered"),
+        (SERVED, {"status": None, "timed_out": True}, "hung", "did not answer"),
+        (SERVED, {"status": None, "reply": Reply(500, "pong")}, "failed", "status 500, not 200"),
+        (SERVED, {"status": None, "reply": Reply(200, "ping")}, "failed", 'lacks "pong"'),
+    ],
+)
+def test_bad_runs_get_cause_and_fix(run, case, seen, outcome, words):
+    result = judge("app", case, replace(run, **seen), lambda pattern: False)
+    assert result.outcome == outcome
+    assert words in result.cause
+    assert result.fix
+
+
+def test_crash_during_an_import_names_the_innermost_module(run):
+    crash = Crash("SIGSEGV", "boom.so", imports=("deep", "deep.boom"))
+    result = judge("app", Case("run"), replace(run, status=-11, crash=crash), lambda pattern: False)
+    assert result.cause == "The app crashed with SIGSEGV in boom.so while importing deep.boom."
+    assert result.culprits == ("deep.boom",)

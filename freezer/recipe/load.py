@@ -17,6 +17,7 @@ from freezer.recipe.problems import Place, Problem, explain
 _LARGEST = 1_000_000
 _MOST_SHOWN = 50
 _MOST_SYNTAX_ERRORS = 10
+_APP_STAND_INS = {"name": "_", "entry": "_"}  # let the rest of [app] be checked when a required key is wrong
 
 
 def load_recipe(path: Path) -> Recipe:
@@ -91,6 +92,8 @@ def _syntax_hint(line: str) -> str:
         return "; write paths with / or in 'single quotes'"
     if any(quote in line for quote in "\u201c\u201d\u2018\u2019"):
         return "; use straight quotes"
+    if "\u00a0" in line:
+        return "; replace the non-breaking space with a plain one"
     if value in ("True", "False"):
         return f"; write {value.lower()}"
     return "; text needs quotes" if value[:1].isalnum() else ""
@@ -109,10 +112,9 @@ def _check_the_rest(document: dict[str, Any], known: list[Problem], folder: Path
             {(name, index): table for index, table in enumerate(found)} if isinstance(found, list) else {(name,): found}
         )
         for place, table in members.items():
-            try:
-                tables[place] = model.model_validate({key: table[key] for key in table if (*place, key) not in wrong})
-            except ValidationError:
-                continue
+            stand_ins = _APP_STAND_INS if model is App else {}
+            sound = {key: table[key] for key in table if (*place, key) not in wrong}
+            tables[place] = model.model_validate(stand_ins | sound)
     # In a table that lost a key, only missing files are certain: the rest may follow from the loss.
     return [
         problem

@@ -3,6 +3,7 @@
 import ipaddress
 import posixpath
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -25,7 +26,8 @@ def is_script(entry: str) -> bool:
 
 def _shaped(pattern: str, expected: str) -> AfterValidator:
     def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
+        # \w misses combining marks, which are parts of letters.
+        if not re.fullmatch(pattern, "".join(char for char in value if not unicodedata.category(char).startswith("M"))):
             raise ValueError(f"must be {expected}, not {value!r}")
         return value
 

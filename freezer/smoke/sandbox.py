@@ -127,7 +127,7 @@ class Sandbox:
             refusal = namespaces.refusal(self._setup(overlay), self.scratch)
             if not refusal:
                 return overlay
-        except PermissionError as error:
+        except OSError as error:  # not every file system can hold the masks
             refusal = error.strerror
         self.notes = (f"The run used a copy in place of an overlay ({refusal}).",)
         return CopiedView(self._layout, path)

@@ -172,3 +172,14 @@ def test_only_abandoned_scratch_folders_are_swept(tmp_path, monkeypatch):
         with scratch_folder(outside=tmp_path / "app"):
             assert busy.exists()
             assert not abandoned.exists()
+
+
+@needs_namespaces
+def test_without_overlays_the_copy_is_still_isolated(tmp_path, monkeypatch):
+    def refuse(*arguments):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr(os, "mknod", refuse)
+    script = USES_NESTED + f"test ! -e '{tmp_path}/app'; test ! -w assets/model"
+    case = assert_passes(make_bundle(tmp_path / "app", script, NESTED_CASE, files=NESTED_FILES, data=NESTED))
+    assert "in place of an overlay" in case.notes[0]

@@ -101,7 +101,7 @@ class _Supervisor:
             stopped = not timed_out and self._wind_down(pid)
         finally:
             tracer.kill_all()
-        while any([self._copy_output(pipe) for pipe in list(self._pipes)]):
+        while any(self._copy_output(pipe) for pipe in list(self._pipes)):
             pass
         self._stdout.close()
         self._stderr.close()

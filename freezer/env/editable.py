@@ -23,7 +23,7 @@ def editable_sources(redirects: Sequence[Path], metadata: Path) -> dict[str, Pat
     roots: dict[str, Path] = {}
     for redirect in redirects:
         roots.update(_path_entries(redirect, metadata) if redirect.suffix == ".pth" else _finder_entries(redirect))
-    sources = {}
+    sources: dict[str, Path] = {}
     for module, root in roots.items():
         place = module.replace(".", "/")
         if root.is_dir():

@@ -14,7 +14,7 @@ from freezer.env.requirements import Need, expand_variables
 from freezer.env.sources import Sources, pip_sources
 from freezer.env.text import without_credentials
 from freezer.env.torch import FAMILY, pages_for
-from freezer.env.trees import copy_for_building
+from freezer.env.trees import copy_for_building, not_sources
 from freezer.env.uv import UnsolvableError, Uv, scratch_folder
 from freezer.env.wanted import applicable
 from freezer.errors import BuildError, FreezerError
@@ -34,7 +34,9 @@ def app_environment(
     needs = (*requirements.needs, *requirements.constraints)
     with progress.step("Install the dependencies") as step:
         uv = Uv(offline, _Downloads(step, progress).take)
-        installer = _Installer(uv, requirements.sources(pip_sources()), folder.absolute(), recipe.folder, needs)
+        installer = _Installer(
+            uv, requirements.sources(pip_sources()), folder.absolute(), recipe.folder, needs, not_sources(recipe)
+        )
         return installer.create(interpreter, applicable(lock.packages, interpreter), step)
 
 
@@ -72,6 +74,7 @@ class _Installer:
     prefix: Path
     recipe_folder: Path
     needs: Sequence[Need] = ()
+    not_sources: frozenset[Path] = frozenset()
 
     def create(self, interpreter: Interpreter, packages: Sequence[LockedPackage], step: Step) -> Environment:
         with scratch_folder() as scratch:
@@ -97,7 +100,8 @@ class _Installer:
                 self._install(packages, self.sources, scratch, "--require-hashes")
             except FreezerError as error:
                 pages = pages_for(packages)
-                if not pages or not any(name in error.cause for name in FAMILY):
+                is_absent = isinstance(error, UnsolvableError) or self.uv.offline
+                if not (pages and is_absent and any(name in error.cause for name in FAMILY)):
                     raise
                 widened = replace(self.sources, find_links=(*pages, *self.sources.find_links))
                 self._install(packages, widened, scratch, "--require-hashes")
@@ -127,7 +131,9 @@ class _Installer:
             wanted = f" @ {self._with_credentials(source.url)}{fragment}"
         else:
             path = (self.recipe_folder / source.path).resolve()
-            wanted = f" @ {(copy_for_building(path, scratch / package.name) if path.is_dir() else path).as_uri()}"
+            if path.is_dir():
+                path = copy_for_building(path, scratch / package.name, self.not_sources)
+            wanted = f" @ {path.as_uri()}"
         return package.name + wanted + "".join(f" --hash={digest}" for digest in package.hashes)
 
     def _with_credentials(self, url: str) -> str:

@@ -111,7 +111,7 @@ def _inspect(executable: Path) -> Interpreter:
 
 def _from_facts(facts: dict[str, str]) -> Interpreter:
     executable, dynload = Path(facts["executable"]), Path(facts["dynload"])
-    # The build's own stamp and the sizes of its binaries: cheap, and the same on every machine that has this build.
+    # The build's own stamp and the sizes of its binaries: cheaper than hashing them at every build.
     binaries = [executable, Path(facts["library"]), *sorted(dynload.glob("*"))]
     sizes = [(file.name, file.stat().st_size) for file in binaries if file.is_file()]
     return Interpreter(

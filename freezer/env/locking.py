@@ -18,6 +18,7 @@ from freezer.env.requirements import Requirements
 from freezer.env.resolver import Resolver
 from freezer.env.sources import pip_sources
 from freezer.env.torch import variant_of
+from freezer.env.trees import not_sources
 from freezer.env.uv import Uv
 from freezer.errors import UsageError
 from freezer.progress import Progress
@@ -143,6 +144,7 @@ def _lock_packages(
         needs=requirements.needs,
         constraints=requirements.constraints,
         preferred=kept.packages,
+        not_sources=not_sources(recipe),
     )
     # Another Python or platform takes other files: old versions are still preferred, but their hashes say nothing.
     hashed_for = set(map(platforms.named, kept.platforms)) if kept.python == python else set()

@@ -56,8 +56,15 @@ def pin_everywhere(
     for target in targets:
         first = by_platform.get(targets[0], {})
         earlier = [pin for pin in resolver.preferred if _was_for(pin, target)]
+        # Where the first target moved away from a version, the others move with it.
+        moved = {
+            pin.name
+            for pin in resolver.preferred
+            if _was_for(pin, targets[0]) and pin.name in first and first[pin.name].version != pin.version
+        }
+        staying = [pin for pin in earlier if pin.name not in moved]
         followed = [replace(pin, version=pin.version.partition("+")[0]) for pin in first.values()]
-        one = replace(resolver, platform=target, preferred=[*earlier, *followed, *resolver.preferred])
+        one = replace(resolver, platform=target, preferred=[*staying, *followed, *resolver.preferred])
         # Only Linux has a default CUDA build; elsewhere it is asked for by its number.
         variant = variant_of(first, targets[0]) or device if device == "cuda" and target.system != "linux" else device
         try:
@@ -76,7 +83,7 @@ def _was_for(pin: LockedPackage, target: Platform) -> bool:
 
 
 def _pin(resolver: Resolver, device: str, earlier: Sequence[LockedPackage], warn: Callable[[str], None]) -> Pins:
-    pins = resolve_for_device(resolver, device)
+    pins = _resolve_past_mirrors(resolver, device) or resolve_for_device(resolver, device)
     # A pin that stays keeps its hashes, so that re-locking neither churns nor blesses a changed file.
     known = {
         (pin.name, pin.version, pin.source): pin.hashes
@@ -94,6 +101,24 @@ def _pin(resolver: Resolver, device: str, earlier: Sequence[LockedPackage], warn
     except BuildError as error:
         warn(f"The lock has only the hashes of local files, and may not work elsewhere. {error.cause}")
     return {name: _within_given_hashes(pin, resolver) for name, pin in (fresh | kept).items()}
+
+
+def _resolve_past_mirrors(resolver: Resolver, device: str) -> Pins | None:
+    """A mirror with only this machine's wheel of a version hides that version from other platforms.
+
+    So they first try the main index alone, held to the versions that were chosen with all the sources.
+    """
+    if resolver.platform == platforms.host() or resolver.sources.no_index or not resolver.sources.extra_indexes:
+        return None
+    versions = {pin.name: pin.version for pin in reversed(resolver.preferred) if not pin.source}
+    held = [Need(name, specifier=f"=={version}") for name, version in versions.items()]
+    sources = replace(resolver.sources, extra_indexes=())
+    try:
+        return resolve_for_device(
+            replace(resolver, sources=sources, constraints=(*resolver.constraints, *held)), device
+        )
+    except UnsolvableError:
+        return None
 
 
 def _within_given_hashes(pin: LockedPackage, resolver: Resolver) -> LockedPackage:

@@ -29,6 +29,7 @@ class Resolver:
     constraints: Sequence[Need] = ()
     preferred: Sequence[LockedPackage] = ()  # kept where they still fit; the first of a name wins
     platform: platforms.Platform = platforms.LINUX
+    not_sources: frozenset[Path] = frozenset()
 
     def resolve(self, *arguments: str) -> Pins:
         with scratch_folder() as scratch:
@@ -37,12 +38,14 @@ class Resolver:
             _write(scratch / "constraints.in", _lines(self.constraints, copies))
             output = scratch / "pylock.toml"
             output.write_text(_as_pylock(self.preferred), encoding="utf-8")
-            command = ["pip", "compile", "requirements.in", "--quiet", f"--output-file={output.name}"]
+            command = ["pip", "compile", "requirements.in", f"--output-file={output.name}"]
             command += [f"--constraints={name}" for name in ("constraints.in", *self.sources.constraint_files)]
             command += [f"--python={self.python}", "--index-strategy=unsafe-best-match", *self.sources.flags]
             if self.platform != platforms.host():
                 command.append(f"--python-platform={self.platform.uv_name}")
-            self.uv.run([*command, *arguments], self.sources, scratch, "Resolving the requirements")
+            # Not --quiet, which drops the hints from errors; but a success prints the whole result, so no log.
+            unlogged = replace(self.uv, log=lambda line: None)
+            unlogged.run([*command, *arguments], self.sources, scratch, "Resolving the requirements")
             originals = {copy: tree for tree, copy in copies.items()}
             packages = [self._package(entry, scratch, originals) for entry in read_toml(output).get("packages", ())]
         return {package.name: package for package in packages}
@@ -73,7 +76,7 @@ class Resolver:
     def _copy_trees(self, scratch: Path) -> dict[Path, Path]:
         trees = {need.path for need in (*self.needs, *self.constraints) if need.path and need.path.is_dir()}
         return {
-            tree: copy_for_building(tree, scratch / str(number) / tree.name)
+            tree: copy_for_building(tree, scratch / str(number) / tree.name, self.not_sources)
             for number, tree in enumerate(sorted(trees))
             if not has_static_metadata(tree)
         }

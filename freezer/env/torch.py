@@ -84,15 +84,16 @@ def resolve_for_device(resolver: Resolver, device: str) -> Pins:
 def _resolve_as_required(resolver: Resolver) -> Pins:
     """What the requirements give, looking on PyTorch's index too for a variant that they or the old lock name."""
     spelled = pinned_variant([*resolver.needs, *resolver.constraints])
-    earlier = next((_label(pin) for pin in resolver.preferred if pin.name == "torch"), "")
+    earlier = next((pin for pin in resolver.preferred if pin.name == "torch" and _label(pin)), None)
     try:
         pins = resolver.resolve()
     except UnsolvableError:
         if not spelled:
             raise
         return _with_torch_index(resolver, spelled).resolve()
-    if earlier and "torch" in pins and not _label(pins["torch"]) and resolver.platform.system == "linux":
-        return _with_torch_index(resolver, earlier).resolve()
+    lost_variant = "torch" in pins and not _label(pins["torch"]) and resolver.platform.system == "linux"
+    if earlier and lost_variant and _allowed(resolver, Version(earlier.version)):
+        return _with_torch_index(resolver, _label(earlier)).resolve()
     return pins
 
 

@@ -3,20 +3,30 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from freezer.env.text import read_text, read_toml
 from freezer.errors import UsageError
+from freezer.recipe import Recipe
 
 _PROJECT_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _OUTPUT_FOLDERS = ("build", "dist")
 
 
-def source_files(root: Path) -> Iterator[Path]:
+def not_sources(recipe: Recipe) -> frozenset[Path]:
+    """What a requirement such as "." must not hash or copy: the recipe, its lock, and data outside packages."""
+    folder = recipe.folder.resolve()
+    data = (folder / entry.source for entry in recipe.data if entry.source)
+    loose = (path for path in data if not any((one / "__init__.py").exists() for one in (path, *path.parents)))
+    return frozenset({folder / recipe.path.name, folder / f"{recipe.path.stem}.lock", *loose})
+
+
+def source_files(root: Path, skipped: Collection[Path] = ()) -> Iterator[Path]:
     """The files under `root`, in a fixed order, less environments, caches and the output of builds."""
     for folder, folders, files in os.walk(root, followlinks=True):
         here = Path(folder)
+        folders[:], files = ([name for name in names if here / name not in skipped] for names in (folders, files))
         folders[:] = sorted(name for name in folders if _holds_sources(here / name, root))
         yield from (here / name for name in sorted(files) if name != ".git" and (here / name).is_file())
 
@@ -47,8 +57,8 @@ def digest_files(files: Iterable[tuple[str, Path]]) -> str:
     return digest.hexdigest()
 
 
-def content_digest(path: Path) -> str:
-    files = source_files(path) if path.is_dir() else [path]
+def content_digest(path: Path, skipped: Collection[Path] = ()) -> str:
+    files = source_files(path, skipped) if path.is_dir() else [path]
     return digest_files((file.relative_to(path).as_posix(), file) for file in files)
 
 
@@ -68,10 +78,10 @@ def has_static_metadata(tree: Path) -> bool:
     return isinstance(project, dict) and not project.get("dynamic")
 
 
-def copy_for_building(tree: Path, copy: Path) -> Path:
+def copy_for_building(tree: Path, copy: Path, skipped: Collection[Path]) -> Path:
     """Build backends write into the tree that they build, so they get a copy."""
     copy.mkdir(parents=True)
-    for file in source_files(tree):
+    for file in source_files(tree, skipped):
         target = copy / file.relative_to(tree)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, target)

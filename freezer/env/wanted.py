@@ -8,7 +8,7 @@ from freezer.env import platforms
 from freezer.env.environment import Environment
 from freezer.env.interpreter import Interpreter, existing_environment
 from freezer.env.lockfile import Lock, LockedPackage
-from freezer.env.trees import content_digest, digest_files
+from freezer.env.trees import content_digest, digest_files, not_sources
 from freezer.recipe import Recipe
 
 
@@ -42,7 +42,7 @@ def _locked_identity(package: LockedPackage, recipe: Recipe, interpreter: Interp
     if source := package.source:
         parts += [source.commit, source.subdirectory]
         if source.path:
-            parts.append(content_digest(recipe.folder / source.path))
+            parts.append(content_digest((recipe.folder / source.path).resolve(), not_sources(recipe)))
     return _digest(parts)
 
 

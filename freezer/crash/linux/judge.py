@@ -110,8 +110,7 @@ class Judge:
     def _crashed_child(self) -> Crash | None:
         """Without ptrace, a dump is the only sign of a crash in a process that the app itself waits for."""
         for pid in self._python_pids:
-            hang_start = self._evidence.hang_dumps_from.get(pid)
-            if pid != self._evidence.pid and hang_start is None:
+            if pid != self._evidence.pid:
                 for dump in self._traces.dumps(pid):
                     if dump.signal:
                         crash = self._describe_process(pid, "", dump.signal)
@@ -192,7 +191,7 @@ def _unrecovered_fault(unwinder: Unwinder, thread: Thread) -> Fault | None:
         pc, sp = fault.registers[machine.pc], fault.registers[machine.sp]
         # A sent signal that was handled leaves a sleeping thread just where it was.
         suspects = frames if crashed or (fault.hardware and status is None) else frames[1:]
-        if any(frame.sp == sp and 0 <= pc - frame.pc <= _LONGEST_SYSTEM_CALL for frame in suspects):
+        if any(each.interrupted and each.sp == sp and 0 <= pc - each.pc <= _LONGEST_SYSTEM_CALL for each in suspects):
             return fault
         if frames[-1].guessed and _saved_near(unwinder, frames, struct.pack("<QQ", sp, pc)):
             return fault

@@ -142,10 +142,13 @@ class Tracer:
         if len(faults) > _FAULTS_PER_THREAD:
             del faults[next(iter(faults))]
         dumped_at = self._dumped_at.setdefault(pid, set())
-        if hardware and number in REFAULTING and pc not in dumped_at and len(dumped_at) < _DUMPS_PER_PROCESS:
-            dumped_at.add(pc)
-            if procfs.can_handle(tid, DUMP_SIGNAL):
-                return DUMP_SIGNAL  # the app may have replaced faulthandler; the instruction faults again afterwards
+        if pc in dumped_at or len(dumped_at) >= _DUMPS_PER_PROCESS or not procfs.can_handle(tid, DUMP_SIGNAL):
+            return number
+        # The app may have replaced faulthandler, so the Python stacks are asked for before its handler runs.
+        dumped_at.add(pc)
+        if hardware and number in REFAULTING:
+            return DUMP_SIGNAL  # the instruction faults again afterwards
+        self._kernel.signal_thread(self._machine.tgkill, pid, tid, DUMP_SIGNAL)  # the later signal is handled first
         return number
 
     def _on_exit(self, tid: int) -> None:

@@ -21,6 +21,7 @@ class Frame:
     pc: int
     sp: int
     place: Place | None  # of the faulting or calling instruction
+    interrupted: bool  # by a signal or by the supervisor, as opposed to waiting for a call to return
     guessed: bool  # found by searching the stack, here or further in
 
 
@@ -56,7 +57,7 @@ class Unwinder:
                 break
             # A return address may lie just past the end of a function that ends in a call.
             place = self._place(pc if interrupted else pc - 1)
-            frames.append(Frame(pc, sp, place, guessed))
+            frames.append(Frame(pc, sp, place, interrupted, guessed))
             elf = self._libraries.elf(place.path) if place else None
             row = row_for(elf, place.address) if elf and place else None
             if row is None:

@@ -1,0 +1,134 @@
+import hashlib
+import platform
+import shutil
+import subprocess
+
+import pytest
+
+from freezer.crash.symbol_table import write_symbols
+
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors tell less")
+
+
+@pytest.mark.parametrize(
+    ("function", "signal", "access", "swallowed"),
+    [
+        pytest.param("write_null", "SIGSEGV", "write", False, marks=x86_only),
+        pytest.param("read_null", "SIGSEGV", "read", False, marks=x86_only),
+        pytest.param("write_unwatched", "SIGSEGV", "write", False, marks=x86_only),
+        pytest.param("read_unwatched", "SIGSEGV", "read", False, marks=x86_only),
+        pytest.param("copy_to_null", "SIGSEGV", "write", False, marks=x86_only),
+        pytest.param("misuse_python", "SIGSEGV", "read", False, marks=x86_only),
+        pytest.param("divide", "SIGFPE", None, False, marks=x86_only),
+        pytest.param("fault_then_abort", "SIGSEGV", "write", False, marks=x86_only),
+        pytest.param("fault_then_raise", "SIGSEGV", "write", False, marks=x86_only),
+        pytest.param("fault_then_exit", "SIGSEGV", "write", True, marks=x86_only),
+        ("call_null", "SIGSEGV", "execute", False),
+        ("call_wild", "SIGSEGV", "execute", False),
+        ("free_twice", "SIGABRT", None, False),
+        ("abort_then_exit", "SIGABRT", None, True),
+    ],
+)
+def test_fault_is_traced_to_its_library(run, function, signal, access, swallowed):
+    crash = run(f"faults.{function}()").crash
+    assert (crash.signal, crash.library, crash.access, crash.swallowed) == (signal, "libfaults.so", access, swallowed)
+    assert function in [frame.symbol for frame in crash.native_stack]
+    assert not crash.stack_overflow
+    assert crash.python_threads[0].faulting
+    assert crash.python_threads[0].frames[0].line == 2
+
+
+def test_a_signal_that_faulthandler_does_not_know(run):
+    crash = run("faults.trap()").crash
+    assert (crash.signal, crash.library) == ("SIGTRAP", "libfaults.so")
+
+
+def test_the_interpreter_is_blamed_for_what_python_code_asked(run):
+    crash = run("ctypes.CFUNCTYPE(None)(lambda: os.abort())()").crash
+    assert crash.signal == "SIGABRT"
+    assert crash.library.startswith(("libpython", "python"))
+
+
+def test_stack_overflow_in_a_native_thread(run):
+    crash = run("faults.overflow_a_thread()").crash
+    assert (crash.library, crash.stack_overflow) == ("libfaults.so", True)
+
+
+def test_the_faulting_python_thread_comes_first(run):
+    crash = run("""
+        def work(): time.sleep(0.1); faults.write_null()
+        threading.Thread(target=work).start()
+        threading.Thread(target=time.sleep, args=(30,)).start()
+        time.sleep(30)
+    """).crash
+    assert [thread.faulting for thread in crash.python_threads] == [True, False, False]
+    assert crash.python_threads[0].frames[0].function == "work"
+    assert crash.python_threads[0].frames[0].file.endswith("my bündle/app.py")
+
+
+@pytest.mark.parametrize("ending", ["", "os._exit(0)", "threading.Thread(target=faults.recover).start()"])
+def test_recovered_faults_are_no_alarm(run, ending):
+    result = run(f"for _ in range(500): faults.recover()\n{ending}")
+    assert (result.crash, result.status) == (None, 0)
+
+
+def test_a_recovered_fault_does_not_hide_a_later_crash(run):
+    crash = run("faults.recover()\nfaults.free_twice()").crash
+    assert (crash.signal, crash.python_threads[0].frames[0].line) == ("SIGABRT", 3)
+
+
+def test_a_sent_signal_that_is_handled_is_no_alarm(run):
+    result = run("signal.signal(signal.SIGABRT, lambda *_: None); os.kill(os.getpid(), signal.SIGABRT)")
+    assert (result.crash, result.status) == (None, 0)
+
+
+def test_a_handler_that_never_ends_is_still_a_crash(run):
+    crash = run("faults.fault_then_hang()", timeout=2).crash
+    assert (crash.signal, crash.library) == ("SIGSEGV", "libfaults.so")
+
+
+def test_crash_in_a_grandchild(run, either_way):
+    result = run("""
+        if os.fork() == 0:
+            if os.fork() == 0:
+                faults.write_null()
+            os.wait()
+            os._exit(0)
+        os.wait()
+    """)
+    assert (result.status, result.crash.signal, result.crash.is_main) == (0, "SIGSEGV", False)
+    assert result.crash.python_threads[0].frames[0].line == 4
+
+
+@pytest.mark.parametrize(("name", "reported"), [("SIGTERM", None), ("SIGKILL", None), ("SIGABRT", "SIGABRT")])
+def test_a_child_that_the_app_kills(run, name, reported):
+    crash = run(f"child = subprocess.Popen(['sleep', '60']); child.send_signal(signal.{name}); child.wait()").crash
+    assert (crash and crash.signal) == reported
+
+
+def test_the_apps_own_faulthandler(run, either_way):
+    crash = run("import faulthandler; faulthandler.enable()\nfaults.free_twice()").crash
+    assert (crash.signal, crash.python_threads[0].frames[0].line) == ("SIGABRT", 3)
+
+
+def test_without_ptrace_the_loss_is_stated(run, monkeypatch):
+    assert run("pass").notes == ()
+    monkeypatch.setenv("FREEZER_NO_PTRACE", "1")
+    result = run("faults.write_null()")
+    assert (result.crash.signal, result.crash.library) == ("SIGSEGV", None)
+    assert "ptrace is not available" in result.notes[0]
+
+
+def test_kept_symbols_name_a_stripped_function(run, bundle, libfaults, tmp_path):
+    shipped = shutil.copy(libfaults, bundle)
+    subprocess.run(["strip", shipped], check=True)
+    digest = hashlib.sha256((bundle / libfaults.name).read_bytes()).hexdigest()
+    write_symbols(libfaults, tmp_path / "symbols" / f"{digest}.sym")
+
+    def innermost(**changes):
+        return [frame.symbol for frame in run("faults.write_null()", **changes).crash.native_stack[:2]]
+
+    assert innermost() == [None, "write_null"]
+    assert innermost(symbols=tmp_path / "symbols") == ["private_write", "write_null"]
+    (tmp_path / "symbols" / f"{digest}.sym").write_bytes(b"broken")
+    assert innermost(symbols=tmp_path / "symbols") == [None, "write_null"]

@@ -43,6 +43,11 @@ class ModelFiles:
     commit: str
     files: dict[str, Path]
 
+    @property
+    def folder(self) -> Path:
+        name, file = next(iter(self.files.items()))
+        return file.parents[name.count("/")]
+
 
 def _request(data: HubData) -> ModelRequest:
     return ModelRequest(data.hub or "", data.revision or "main", tuple(sorted(data.files or ())))

@@ -1,12 +1,18 @@
 """What a bundle says about itself. Paths are relative to the bundle and use forward slashes."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 FORMAT = 1
 MANIFEST_NAME = "freezer-manifest.json"
 INTERNAL = "_internal"
 INITIAL_DATA = f"{INTERNAL}/initial"  # <target> below it: the first contents of each writable target
 CASE_FILES = f"{INTERNAL}/cases"  # <index of the case>/<name> below it: the inputs of each smoke case
+
+
+def symbols_folder(bundle: Path) -> Path:
+    """Where a build leaves the symbols that it stripped: beside the bundle, not in it."""
+    return bundle.parent / ".symbols" / bundle.name
 
 
 @dataclass(frozen=True)

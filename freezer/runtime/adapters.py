@@ -1,4 +1,4 @@
-"""Small corrections to standard modules that would otherwise look for the machine that built the bundle."""
+"""Small corrections to modules that would otherwise look for files of the machine that built the bundle."""
 
 import os
 import sys
@@ -26,6 +26,8 @@ def install(bundle: Bundle) -> None:
         "_ssl": lambda module: _find_certificates(module, bundle),
         "_tkinter": lambda module: _find_tcl(bundle),
     }
+    for package, (names, reason) in bundle.settings["left_out_names"].items():
+        adapters[package] = lambda module, names=names, reason=reason: _explain_missing(module, names, reason)  # type: ignore[misc]
     if method := os.environ.get(protocol.START_METHOD):
         adapters["multiprocessing.context"] = lambda module: _set_default_start_method(module, method)
     adapt_after_import(adapters)
@@ -64,3 +66,20 @@ def _find_tcl(bundle: Bundle) -> None:
 def _set_default_start_method(context: "Any", method: str) -> None:
     """Change the default only, so that the app can still call set_start_method."""
     context._default_context._default_context = context._concrete_contexts[method]
+
+
+def _explain_missing(package: "Any", names: str, reason: str) -> None:
+    """A package that exports names lazily would only say that it has no such attribute."""
+    look_up = getattr(type(package), "__getattr__", None)
+    if look_up is None:
+        return
+
+    def look_up_or_explain(module: "Any", name: str) -> "Any":
+        try:
+            return look_up(module, name)
+        except AttributeError:
+            if module is package and f" {name} " in names:
+                raise ImportError(f"{name} is not in this bundle: {reason}", name=package.__name__) from None
+            raise
+
+    type(package).__getattr__ = look_up_or_explain

@@ -20,7 +20,7 @@ class Bundle:
         self.extensions = self.path(self.settings["extensions"])
         self.site_packages = self.path(self.settings["site_packages"])
         self.python = self.path(self.settings["python"])
-        self.import_root = self.path(self.settings["import_root"])
+        self.import_roots = [self.path(root) for root in self.settings["import_roots"]]
 
     def path(self, relative: str) -> str:
         return os.path.normpath(os.path.join(self.root, relative))

@@ -1,7 +1,7 @@
 """Reads the bytecode archives.
 
 A pack is the length of its index (4 bytes), the marshalled index, and one zlib stream for each module. The
-index maps a folder of the bundle to its modules: {"torch/nn": {"init.py": (offset, size)}}. A module name in
+index maps a folder of the bundle to its modules: {"torch/nn": {"__init__.py": (offset, size)}}. A module name in
 place of the pair stands for code in PyInstaller's own archive.
 """
 

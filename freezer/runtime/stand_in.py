@@ -29,7 +29,7 @@ def run(bundle: Bundle) -> None:
     if not given.keys() & {"E", "I"}:
         sys.path[:0] = interpreter.path_set_by_app()
     # Unfrozen, the app's modules are found through the working folder or an install. Neither holds here.
-    sys.path.append(bundle.import_root)
+    sys.path += bundle.import_roots
     first = [] if given.keys() & {"I", "P"} else [""]
 
     if "m" in given:

@@ -29,7 +29,7 @@ def main(internal: str, is_stand_in: bool) -> None:
         trials.apply(os.environ[trials.PLAN])
     interpreter.add_site_packages(bundle)
     if is_app:
-        sys.path.insert(0, bundle.import_root)
+        sys.path[:0] = bundle.import_roots
     if is_app and not is_trial and os.environ.get(protocol.START_CHECK):
         return
     try:

@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 
 def wrap_loading(wrapper: "Callable[[Load, ModuleSpec], ModuleType]") -> None:
     """Put `wrapper(load, spec)` around each load. The audit event would miss importlib.import_module."""
+    from types import MethodType  # not importable yet when this module loads
+
     load = bootstrap._load_unlocked  # type: ignore[attr-defined]
-    bootstrap._load_unlocked = type(wrap_loading.__get__(load))(wrapper, load)  # type: ignore[attr-defined]
+    # Bound like a method, which adds no frame of its own to every import.
+    bootstrap._load_unlocked = MethodType(wrapper, load)  # type: ignore[attr-defined]
 
 
 def adapt_after_import(adapters: "dict[str, Callable[[ModuleType], None]]") -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from freezer.errors import UsageError
 from freezer.manifest import find_bundles, read_manifest
-from freezer.manifest.model import Case, Manifest
+from freezer.manifest.model import Case, Manifest, symbols_folder
 from freezer.progress import Progress
 from freezer.runtime import protocol
 from freezer.smoke.preflight import CannotRun
@@ -25,7 +25,6 @@ _NOTHING_MORE = (
 class SmokeOptions:
     case: str | None = None  # run only the case of this name
     hide: tuple[Path, ...] = ()  # folders of sources that the app must do without
-    symbols: Path | None = None
 
 
 def smoke(path: Path, options: SmokeOptions, progress: Progress) -> SmokeResult:
@@ -36,7 +35,9 @@ def smoke(path: Path, options: SmokeOptions, progress: Progress) -> SmokeResult:
     results: list[CaseResult] = []
     for bundle, manifest in manifests.items():
         cases = [case for case in _cases(manifest) if options.case in (None, case.name)]
-        results += _test(BundleSession(bundle, manifest, hide=options.hide, symbols=options.symbols), cases, progress)
+        results += _test(
+            BundleSession(bundle, manifest, hide=options.hide, symbols=symbols_folder(bundle)), cases, progress
+        )
     return SmokeResult(tuple(results))
 
 

@@ -1,0 +1,87 @@
+"""Nuitka makes the executables once, and compiles modules into libraries of their own, so an edit relinks little."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from freezer.backends.base import BOOT_SCRIPT, EXECUTABLE, Job, require_binutils, version_of
+from freezer.errors import BuildError
+
+_COMMON = ("--reproducible=yes", "--deployment", "--lto=no", "--progress-bar=none")
+# These rewrite or add modules on behalf of a classic freeze. One of them turns torch.compile off.
+_REWRITING_PLUGINS = "anti-bloat,implicit-imports,options-nanny,transformers,multiprocessing,pkg-resources"
+_FOR_EXECUTABLES_ONLY = re.compile(
+    r"--(include-(data|package-data|raw|distribution|module|package)|noinclude-(data|dlls)|windows-|linux-|product-"
+    r"|file-(version|description)|company-|copyright|trademarks|static-libpython|force-std|standalone)"
+)
+
+
+class Nuitka:
+    name = "nuitka"
+    compiles = True
+
+    def check_programs(self) -> None:
+        require_binutils("readelf")
+        if not shutil.which(_compiler()):
+            raise BuildError(
+                f"Nuitka needs a C compiler, and {_compiler()} is not installed or not on PATH.",
+                'Install one (on Debian: apt install gcc), or use backend = "pyinstaller".',
+            )
+
+    def toolchain(self, headers: Path) -> dict[str, str]:
+        if not (headers / "Python.h").exists():
+            raise BuildError(
+                f"Nuitka needs Python's C headers, and {headers} has none.",
+                "Install them (on Debian: apt install python3-dev).",
+            )
+        return {"cc": version_of(_compiler())}
+
+    def make_executables(self, job: Job, embedded: Mapping[str, Path]) -> dict[str, Path]:
+        script = shutil.copyfile(BOOT_SCRIPT, job.work / "boot.py")
+        mode = ["--mode=standalone", "--python-flag=no_site,isolated", f"--output-filename={EXECUTABLE}"]
+        _run(job, [*mode, *(argument for argument in job.arguments if argument != "--standalone"), script])
+        output = job.work / "boot.dist"
+        files = {}
+        for path in filter(Path.is_file, output.rglob("*")):
+            place = path.relative_to(output).as_posix()
+            if path.name.startswith("libpython"):
+                files[f"_internal/{place}"] = path
+            elif not re.fullmatch(r"[^/]+\.so[.\d]*", place):  # the standard library's, which ships whole anyway
+                files[place] = path
+        program = files[EXECUTABLE]
+        # The same file runs beside `_internal/` and inside it.
+        patchelf = [job.tools.scripts / "patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/_internal:$ORIGIN"]
+        job.run("patchelf", [*patchelf, program])
+        return files | {"_internal/python": program}
+
+    def compile_library(self, job: Job, name: str, sources: Mapping[str, Path]) -> Path:
+        staged = job.work / "sources"
+        for relative, source in sources.items():
+            (staged / relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, staged / relative)
+        for folder in filter(Path.is_dir, list(staged.rglob("*"))):
+            (folder / "__init__.py").touch()  # stands in for one that stays bytecode; it never runs
+        included = [
+            f"--include-package={path.name}" if path.is_dir() else f"--include-module={path.stem}"
+            for path in sorted(staged.iterdir())
+        ]
+        included += [f"--include-module={p[:-3].replace('/', '.')}" for p in sources if p.endswith("/__main__.py")]
+        (staged / f"{name}.py").touch()
+        mode = ["--mode=module", "--nofollow-imports", "--no-pyi-file", f"--disable-plugins={_REWRITING_PLUGINS}"]
+        arguments = [argument for argument in job.arguments if not _FOR_EXECUTABLES_ONLY.match(argument)]
+        _run(job, [*mode, *included, *arguments, staged / f"{name}.py"])
+        (library,) = (path for path in job.work.glob(f"{name}.*") if path.suffix in (".so", ".pyd"))
+        return library
+
+
+def _compiler() -> str:
+    return os.environ.get("CC") or next(filter(shutil.which, ("gcc", "clang")), "gcc")
+
+
+def _run(job: Job, arguments: list[str | Path]) -> None:
+    # ccache's key has the paths in it, and every job has another folder.
+    shared_objects = {"CCACHE_BASEDIR": str(job.work), "CCACHE_NOHASHDIR": "1"}
+    command = [job.tools.python, "-m", "nuitka", *_COMMON, f"--output-dir={job.work}", *arguments]
+    job.run("Nuitka", command, **shared_objects)

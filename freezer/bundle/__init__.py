@@ -1,0 +1,1 @@
+"""Makes the layers of a bundle, caches them, and puts them together."""

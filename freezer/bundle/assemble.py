@@ -1,0 +1,158 @@
+"""Turns a plan into a folder. The new bundle is built beside the old one, which is never changed, and swapped in."""
+
+import contextlib
+import os
+import posixpath
+import shutil
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from freezer.bundle import outputs, swap
+from freezer.bundle.cache import Cache, DamagedEntry
+from freezer.bundle.fingerprints import Fingerprints
+from freezer.bundle.plan import Plan, Planned
+from freezer.errors import BuildError
+from freezer.files import copy_and_hash, remove_tree, worker_count
+from freezer.manifest import Manifest, manifest_bytes
+from freezer.manifest.model import MANIFEST_NAME, FileEntry
+from freezer.progress import Progress, Step
+
+
+def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progress: Progress) -> Manifest:
+    state = cache.place("bundles", os.path.realpath(bundle))
+    with cache.lock(state), progress.step("Assemble the bundle") as step:
+        stage = bundle.with_name(f".{bundle.name}.building")
+        swap.recover(bundle)
+        remove_tree(stage)
+        before = outputs.manifest_before(bundle)
+        fingerprints = Fingerprints(state.with_suffix(".json"))
+        try:
+            files = _Stager(bundle, stage, fingerprints, step).fill(plan)
+            manifest = replace(described, files=files)
+            (stage / MANIFEST_NAME).write_bytes(manifest_bytes(manifest))
+            _settle(stage / MANIFEST_NAME, executable=False)
+            carried = outputs.carry_over(bundle, before, stage, manifest, fingerprints, progress)
+            swap.swap_in(stage, bundle)
+        finally:
+            remove_tree(stage)
+        # Only now: removing the old bundle's links has touched every file that the two shared.
+        for place in files.keys() - carried:
+            path = f"{bundle}/{place}"
+            with contextlib.suppress(FileNotFoundError):
+                fingerprints.remember(path, os.stat(path), files[place].sha256)
+        with contextlib.suppress(OSError):  # the bundle is whole, and the next build will only be slower
+            fingerprints.save()
+    return manifest
+
+
+def _settle(path: str | Path, *, executable: bool) -> None:
+    os.chmod(path, 0o755 if executable else 0o644)
+    if (epoch := os.environ.get("SOURCE_DATE_EPOCH", "")).isdigit():
+        os.utime(path, (int(epoch), int(epoch)))
+
+
+class _Stager:
+    def __init__(self, bundle: Path, stage: Path, fingerprints: Fingerprints, step: Step) -> None:
+        self._bundle, self._stage, self._fingerprints, self._step = bundle, stage, fingerprints, step
+        self._stopping = False
+
+    def fill(self, plan: Plan) -> dict[str, FileEntry]:
+        self._make_folders(plan)
+        for place, source in plan.links.items():
+            (self._stage / place).symlink_to(source, target_is_directory=source.is_dir())
+        hashes = {place: self._reuse(place, file) for place, file in plan.files.items()}
+        missing = sorted((place for place in hashes if not hashes[place]), key=lambda p: -plan.files[p].size)
+        self._step.expect(sum(plan.files[place].size for place in missing))
+        workers = min(worker_count(), 8)
+
+        def copy_share(share: int) -> None:
+            for place in missing[share::workers]:
+                hashes[place] = self._copy(place, plan.files[place])
+
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                list(pool.map(copy_share, range(workers)))
+            finally:
+                self._stopping = True
+        self._step.note(f"{len(missing):,} of {len(hashes):,} files written")
+        return {
+            place: FileEntry(file.size, hashes[place] or "", file.layer, file.owner, file.executable)
+            for place, file in sorted(plan.files.items())
+        }
+
+    def _make_folders(self, plan: Plan) -> None:
+        folders = {""}
+        for folder in plan.folders | {posixpath.dirname(place) for place in plan.files}:
+            while folder not in folders:
+                folders.add(folder)
+                folder = posixpath.dirname(folder)
+        if clash := min(folders & (plan.files.keys() | plan.links.keys()), default=None):
+            raise BuildError(f"{clash} would be both a file and a folder of the bundle.", "Choose another data target.")
+        self._stage.parent.mkdir(parents=True, exist_ok=True)
+        for folder in sorted(folders):
+            os.mkdir(f"{self._stage}/{folder}")
+            os.chmod(f"{self._stage}/{folder}", 0o755)
+
+    def _reuse(self, place: str, file: Planned) -> str | None:
+        """Link the old bundle's file if it has the right contents, and return their hash."""
+        old = f"{self._bundle}/{place}"
+        try:
+            status = os.lstat(old)
+        except OSError:
+            return None
+        mode = stat.S_IFREG | (0o755 if file.executable else 0o644)
+        if status.st_size != file.size or (status.st_mode != mode and os.name == "posix"):
+            return None
+        if file.layer == "data" and os.path.realpath(old) != os.path.join(os.path.realpath(self._bundle), place):
+            return None  # reached through a linked target, so it is the user's own file
+        assert isinstance(file.source, str) or file.sha256
+        wanted = file.sha256 or self._fingerprints.hash_of(str(file.source), os.stat(file.source))
+        if self._fingerprints.hash_of(old, status) != wanted:
+            return None
+        try:
+            os.link(old, f"{self._stage}/{place}")
+        except OSError:
+            return None  # a file system without hard links
+        if "SOURCE_DATE_EPOCH" in os.environ:
+            _settle(old, executable=file.executable)
+        return wanted
+
+    def _copy(self, place: str, file: Planned) -> str | None:
+        new = f"{self._stage}/{place}"
+        if isinstance(file.source, bytes):
+            Path(new).write_bytes(file.source)
+            self._advance(file.size)
+            sha256 = file.sha256
+        elif file.cache_entry:
+            try:
+                sha256 = copy_and_hash(file.source, new, self._advance)
+            except FileNotFoundError:
+                sha256 = None
+            if sha256 != file.sha256:
+                raise DamagedEntry(file.cache_entry)
+        else:
+            status = os.stat(file.source)
+            sha256 = copy_and_hash(file.source, new, self._advance)
+            if os.stat(new).st_size != file.size or os.stat(file.source).st_mtime_ns != status.st_mtime_ns:
+                raise BuildError(f"{file.source} changed while it was being copied.", "Build again once it is written.")
+            self._fingerprints.remember(file.source, status, sha256)
+        _settle(new, executable=file.executable)
+        return sha256
+
+    def _advance(self, amount: int) -> None:
+        if self._stopping:
+            raise InterruptedError
+        self._step.advance(amount)
+
+
+def keep_symbols(layers: set[Path], folder: Path) -> None:
+    """Put what was stripped beside the bundle, where crash reports look for it."""
+    wanted = {path.name: path for layer in layers for path in layer.glob("symbols/*")}
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in list(folder.iterdir()):
+        if not wanted.pop(path.name, None):
+            path.unlink()
+    for name, source in wanted.items():
+        os.replace(shutil.copyfile(source, folder / "draft"), folder / name)

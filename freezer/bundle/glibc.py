@@ -1,0 +1,29 @@
+"""The oldest glibc that a bundle runs on."""
+
+from freezer.bundle.system_libraries import Binaries
+from freezer.errors import BuildError
+
+_FILES_NAMED = 8
+
+
+def floor_of(binaries: Binaries, limit: str | None) -> str | None:
+    """Fails, naming the files, when that is newer than `limit`."""
+    newest = max((binary.glibc for _, binary in binaries.values()), default=[])
+    if limit and newest > (allowed := [int(number) for number in limit.split(".")]):
+        raising = sorted(
+            ((binary.glibc, place, owner) for place, (owner, binary) in binaries.items() if binary.glibc > allowed),
+            reverse=True,
+        )
+        lines = [f"{place} ({owner}) needs {_text(version)}" for version, place, owner in raising]
+        more = f"; and {len(lines) - _FILES_NAMED} more" if len(lines) > _FILES_NAMED else ""
+        raise BuildError(
+            f"The bundle needs glibc {_text(newest)}, and [build] glibc allows {limit}: "
+            f"{'; '.join(lines[:_FILES_NAMED])}{more}.",
+            f"Build on a Linux with glibc {limit} (a container will do), and pin older wheels where one is named.",
+            details="\n".join(lines),
+        )
+    return _text(newest) or None
+
+
+def _text(version: list[int]) -> str:
+    return ".".join(map(str, version))

@@ -1,0 +1,116 @@
+"""The dependency layer: one cached piece for each locked distribution."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from freezer.bundle import architectures, bytecode, pruning
+from freezer.bundle.cache import Cache, DamagedEntry
+from freezer.bundle.layer import Layer, LayerWriter, cached_layer
+from freezer.bundle.places import Places, module_name, pack_place
+from freezer.env import Environment, Interpreter, Wanted
+from freezer.errors import BuildError
+from freezer.files import hash_file
+from freezer.manifest.model import INTERNAL
+from freezer.progress import Step
+
+_READS_SOURCE = re.compile(rb"getsource|jit\.script|triton\.jit|njit|numba\.jit|define_import_structure")
+
+
+@dataclass(frozen=True)
+class WheelMaker:
+    cache: Cache
+    interpreter: Interpreter
+    rules: list[pruning.Rule]
+    strip_version: str
+    environment: Callable[[], Environment]  # made only when a piece is not cached
+
+    def make_all(self, wanted: Sequence[Wanted], request: architectures.Request | None, step: Step) -> dict[str, Layer]:
+        step.expect(len(wanted), "packages")
+        layers: dict[str, Layer] = {}
+        # transformers comes last, since it must keep the architectures that the others import.
+        for package in sorted(wanted, key=lambda package: (package.name == "transformers", package.name)):
+            step.note(package.name)
+            own_request = None
+            if request and package.name == "transformers":
+                hints = {name for layer in layers.values() for name in layer.facts["transformers_names"]}
+                own_request = architectures.Request(request.listed, tuple(sorted(hints.union(request.hints))))
+            layers[package.name] = self._make(package, own_request)
+            step.advance()
+        return layers
+
+    def _make(self, package: Wanted, request: architectures.Request | None) -> Layer:
+        rules = [rule for rule in self.rules if rule.distribution in ("*", package.name)]
+        inputs = (package.name, package.identity, self.interpreter.identity, self.strip_version, rules, request)
+        place = self.cache.place("wheels", *inputs)
+        return cached_layer(self.cache, place, lambda writer: self._fill(writer, package, rules, request))
+
+    def _fill(
+        self, writer: LayerWriter, package: Wanted, rules: list[pruning.Rule], request: architectures.Request | None
+    ) -> None:
+        environment = self.environment()
+        installed = {file.place: file for file in environment.files(package.name)}
+        reasons = pruning.reasons_to_prune(rules, list(installed))
+        if request:
+            selection = architectures.select({place: file.source for place, file in installed.items()}, request)
+            reasons.update(dict.fromkeys(selection.dropped_places, "transformers architectures"))
+            writer.facts.update(dropped_modules=selection.dropped_modules, dropped_names=selection.dropped_names)
+        pruned: Counter[str] = Counter()
+        site_packages = Places.for_python(self.interpreter.short).site_packages
+        sources: dict[str, Path] = {}
+        for relative, file in installed.items():
+            place = posixpath.normpath(f"{site_packages}/{relative}")
+            if not file.source.is_file():
+                raise self._changed(package, relative, environment)
+            if relative in reasons:
+                pruned[reasons[relative]] += file.source.stat().st_size
+            elif place.startswith(f"{INTERNAL}/") and not _is_launcher(relative, file.source):
+                writer.copy(place, file.source)
+                copied = writer.files[place].sha256
+                if file.sha256 and file.sha256 != copied and file.sha256 != hash_file(file.source):
+                    raise self._changed(package, relative, environment)
+                if relative.endswith(".py") and not relative.startswith("../"):
+                    sources[place] = writer.path_of(place)
+        code = bytecode.compile_sources(sources, self.interpreter, writer.scratch).code
+        writer.write(pack_place(package.name), bytecode.pack(code))
+        pruned["debugging symbols"] = writer.stripped_bytes
+        writer.facts.update(pruned=+pruned, modules=_top_level_modules(installed), **_survey(sources))
+
+    def _changed(self, package: Wanted, file: str, environment: Environment) -> BuildError:
+        if environment.prefix.is_relative_to(self.cache.root):
+            error: BuildError = DamagedEntry(environment.prefix)
+            error.cause = f"{file} of {package.name} is not what its wheel holds."
+            error.fix = f"Run `uv cache clean {package.name}`, then build again."
+            return error
+        return BuildError(
+            f"{file} of {package.name} was changed or removed after it was installed in {environment.prefix}.",
+            f"Install {package.name} there again.",
+        )
+
+
+def _is_launcher(relative: str, source: Path) -> bool:
+    """A script that the installer wrote, with the path of the build machine's Python in it."""
+    if not relative.startswith("../"):
+        return False
+    with source.open("rb") as file:
+        start = file.read(512)
+    return start.startswith(b"#!") and b"python" in start
+
+
+def _top_level_modules(places: Iterable[str]) -> list[str]:
+    names = {module_name(place).partition(".")[0] for place in places if place.endswith((".py", ".so", ".pyd"))}
+    return sorted(filter(str.isidentifier, names))
+
+
+def _survey(sources: dict[str, Path]) -> dict[str, list[str]]:
+    reading, names = [], set()
+    for place, path in sources.items():
+        text = path.read_bytes()
+        if any(word in text for word in (b"getsource", b"jit", b"define_import")) and _READS_SOURCE.search(text):
+            reading.append(place)
+        if b"transformers" in text and "/site-packages/transformers/" not in place:
+            names |= architectures.names_used_in(text.decode(errors="replace"))
+    return {"reads_source": sorted(reading), "transformers_names": sorted(names)}

@@ -1,0 +1,78 @@
+"""Streaming file operations, whose memory does not grow with a file's size."""
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+from collections.abc import Callable
+from pathlib import Path
+
+_CHUNK = 1 << 20
+
+
+def digest_of(*parts: object) -> str:
+    """A short key for JSON-like values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def hash_file(path: str | Path, on_bytes: Callable[[int], None] | None = None) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(_CHUNK):
+            digest.update(chunk)
+            if on_bytes:
+                on_bytes(len(chunk))
+    return digest.hexdigest()
+
+
+def copy_and_hash(source: str | Path, copy: str | Path, on_bytes: Callable[[int], None] | None = None) -> str:
+    """Copy a file's contents and return their SHA-256. Long runs of zeros become holes."""
+    digest = hashlib.sha256()
+    with open(source, "rb", buffering=0) as reader, open(copy, "xb") as writer:
+        has_holes = False
+        while chunk := reader.read(_CHUNK):
+            digest.update(chunk)
+            if len(chunk) == _CHUNK and not chunk[0] and chunk == bytes(_CHUNK):
+                writer.seek(_CHUNK, os.SEEK_CUR)
+                has_holes = True
+            else:
+                writer.write(chunk)
+            if on_bytes:
+                on_bytes(len(chunk))
+        if has_holes:
+            writer.truncate()
+    return digest.hexdigest()
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder if it is there, even where it was made read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.exists():
+        return
+    folder.chmod(stat.S_IRWXU)
+    for parent, folders, names in os.walk(folder):
+        # Only Windows refuses to delete a read-only file, and elsewhere its mode may be shared by a hard link.
+        for name in folders + (names if os.name == "nt" else []):
+            if not os.path.islink(path := os.path.join(parent, name)):
+                os.chmod(path, stat.S_IRWXU)
+    shutil.rmtree(folder)
+
+
+def is_within(path: str, folder: str) -> bool:
+    """For relative paths with forward slashes; "" is the top."""
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+def worker_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

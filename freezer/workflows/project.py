@@ -1,0 +1,106 @@
+"""A recipe with its lock, and the environments that are made from them when something needs one."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from freezer import env
+from freezer.bundle.app_files import AppFiles
+from freezer.bundle.cache import Cache, DamagedEntry
+from freezer.bundle.settings import default_variables
+from freezer.files import hash_file
+from freezer.progress import Progress
+from freezer.recipe import Recipe
+from freezer.runtime import protocol
+from freezer.smoke.session import UnfrozenSession
+
+# Runs an entry as the frozen app would: the arguments are the kind of entry, its target, its function, the app's own.
+_START_UNFROZEN = f"""
+import functools, multiprocessing, os, runpy, sys
+kind, target, function = sys.argv[1:4]
+sys.argv[:4] = [target]
+if method := os.environ.get({protocol.START_METHOD!r}):
+    multiprocessing.context._default_context._default_context = multiprocessing.get_context(method)
+if kind == "script":
+    runpy.run_path(os.path.abspath(target), run_name="__main__")
+elif kind == "module":
+    runpy.run_module(target, run_name="__main__", alter_sys=True)
+else:
+    __import__(target)
+    sys.exit(functools.reduce(getattr, function.split("."), sys.modules[target])())
+"""
+
+
+@dataclass(frozen=True)
+class Project:
+    recipe: Recipe
+    lock: env.Lock
+    cache: Cache
+    offline: bool
+    progress: Progress
+
+    @cached_property
+    def interpreter(self) -> env.Interpreter:
+        return env.find_interpreter(self.recipe, self.lock, offline=self.offline)
+
+    @cached_property
+    def packages(self) -> tuple[env.Wanted, ...]:
+        return env.packages_for(self.recipe, self.lock, self.interpreter)
+
+    @cached_property
+    def models(self) -> dict[str, env.ModelFiles]:
+        """By target."""
+        return {
+            item.target: env.model_files(self.lock, item, offline=self.offline, progress=self.progress)
+            for item in self.recipe.data
+            if item.hub and item.mode != "external"
+        }
+
+    @cached_property
+    def environment(self) -> env.Environment:
+        def make(folder: Path) -> env.Environment:
+            return env.app_environment(
+                self.recipe, self.lock, self.interpreter, folder, offline=self.offline, progress=self.progress
+            )
+
+        if self.recipe.environment.use:
+            return make(self.cache.root)
+        return env.Environment(self.cache.entry(self._environment_place(self.packages), make))
+
+    def tools(self, backend: str) -> env.Environment:
+        def make(folder: Path) -> None:
+            env.tool_environment_for(
+                self.lock, backend, self.interpreter, folder, offline=self.offline, progress=self.progress
+            )
+
+        tools = env.Environment(self.cache.entry(self._environment_place([backend, self.lock.tools]), make))
+        for metadata in tools.site_packages.glob("*.dist-info"):
+            for file in tools.files(metadata.name.partition("-")[0]):
+                if not file.source.is_file() or (file.sha256 and hash_file(file.source) != file.sha256):
+                    raise DamagedEntry(tools.prefix)
+        return tools
+
+    def _environment_place(self, contents: object) -> Path:
+        # An environment names its Python by its path.
+        return self.cache.place("environments", self.interpreter.identity, self.interpreter.executable, contents)
+
+    def unfrozen(self, app: AppFiles) -> UnfrozenSession:
+        """Runs smoke cases on the sources, in the app's environment."""
+        recipe = self.recipe
+        kind, target, function = app.entry
+        command = [self.environment.python, "-B", "-c", _START_UNFROZEN, kind]
+        variables = default_variables(recipe) | {"PYTHONPATH": os.pathsep.join(map(str, app.source_roots))}
+        sources = {item.target: recipe.folder / item.source for item in recipe.data if item.source}
+        for name, model in self.models.items():
+            sources[name] = model.folder
+            variables["HF_HUB_CACHE"] = str(model.folder.parents[2])
+        for item in recipe.data:
+            if item.env and (path := sources.get(item.target) or os.environ.get(item.env)):
+                variables[item.env] = str(path)
+        return UnfrozenSession(
+            [*command, recipe.app.entry if kind == "script" else target, function],
+            recipe.folder,
+            env=variables,
+            protect=[path for path in sources.values() if path.exists() and not path.is_relative_to(recipe.folder)],
+        )

@@ -35,7 +35,7 @@ class Source:
 @dataclass(frozen=True)
 class LockedPackage:
     name: str
-    version: str  # empty for a source tree that works its version out when it is built
+    version: str
     marker: str = ""
     hashes: tuple[str, ...] = ()
     source: Source | None = None

@@ -161,7 +161,7 @@ def _lock_packages(
         variant_of(app.by_platform[host], host),
         tuple(platform.name for platform in covered),
         inputs,
-        app.merged(covered),
+        tuple(map(for_app.with_version, app.merged(covered))),
         tools.merged(covered),
     )
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from packaging.version import Version
+
 from freezer.env import platforms
 from freezer.env.lockfile import LockedPackage, Source
 from freezer.env.projects import files_of
@@ -64,6 +66,21 @@ class Resolver:
             name: replace(pins[name], hashes=tuple(sorted({*pins[name].hashes, *pin.hashes})))
             for name, pin in public.items()
         }
+
+    def with_version(self, package: LockedPackage) -> LockedPackage:
+        """uv's answer gives no version for a source tree; one that does not declare it has to be built."""
+        if package.version or not (package.source and package.source.path):
+            return package
+        tree = (self.folder / package.source.path).resolve()
+        if has_static_metadata(tree):
+            return replace(package, version=str(Version(read_toml(tree / "pyproject.toml")["project"]["version"])))
+        with scratch_folder() as scratch:
+            copy = copy_for_building(tree, scratch / "source", self.not_sources)
+            _write(scratch / "tree.txt", [*self.sources.as_lines(), copy.as_uri()])
+            command = ["pip", "install", "--requirements=tree.txt", "--no-deps", "--target=built"]
+            command += [f"--python={self.python}", "--index-strategy=unsafe-best-match"]
+            self.uv.run(command, self.sources, scratch, f"Building {package.name}")
+            return replace(package, version=next(scratch.glob("built/*.dist-info")).stem.rpartition("-")[2])
 
     def _those_present(self, pins: Sequence[LockedPackage]) -> Pins:
         needs = [Need(pin.name, specifier=f"==={pin.version}") for pin in pins]

@@ -69,9 +69,13 @@ def explain_failure(output: str, doing: str, *, offline: bool) -> FreezerError:
         return failure(f"an index refused the request ({summary})", "Check the index's address and your credentials.")
     if "No solution found" in flat or "unsatisfiable" in flat:
         because = reason[max(reason.find("Because"), 0) :][:600].rstrip(". ")
+        fix = "Correct or loosen the requirements that it names."
+        if "was not found in" in because:
+            # When it looks in every index, uv reports one that refuses the password as one that lacks the package.
+            fix = "Check the package's name, and the indexes and credentials in pip's settings."
         return UnsolvableError(
             f"{doing} failed: {because[:1].lower()}{because[1:]}.",
-            "Correct or loosen the requirements that it names, or add the index that has them to pip's settings.",
+            fix,
             details=output,
         )
     if "invalid peer certificate" in flat:

@@ -27,7 +27,7 @@ def packages_for(recipe: Recipe, lock: Lock, interpreter: Interpreter) -> tuple[
             for name, version in sorted(environment.versions().items())
         )
     return tuple(
-        Wanted(package.name, package.version or "0", _locked_identity(package, recipe, interpreter))
+        Wanted(package.name, package.version, _locked_identity(package, recipe, interpreter))
         for package in applicable(lock.packages, interpreter)
     )
 

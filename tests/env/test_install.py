@@ -71,6 +71,7 @@ def test_an_editable_path_is_copied_and_its_tree_is_left_alone(world):
     wheel(world.app, "vendored", "1")
     recipe = world.recipe(["-e ../my lib", "./vendored-1-py3-none-any.whl"])
     before = world.wanted(recipe)
+    assert before["mine"].version == "1.0"
     world.install(recipe)
     (tree / "mine.py").write_text("VALUE = 2\n")
     world.lock(recipe, locked=True)
@@ -104,7 +105,7 @@ def test_a_git_requirement_stays_at_its_commit_until_upgraded(world):
     tree = world.root / "repository"
     commit("first = 1")
     requirement = f"mine @ git+{tree.as_uri()}@main"
-    world.lock(world.recipe([requirement]))
+    assert world.wanted(world.recipe([requirement]))["mine"].version == "1.0"
     commit("second = 2")
     recipe = world.recipe([requirement, "alpha"])
     assert places(world.install(recipe), "mine")["mine.py"].source.read_text() == "first = 1"

@@ -91,8 +91,9 @@ def test_credentials_reach_the_server_and_nothing_else(world):
         world.setenv("UV_CACHE_DIR", str(world.root / "empty-cache"))
         assert world.install(recipe).versions() == {"alpha": "1", "direct": "1"}
         world.setenv("PIP_INDEX_URL", f"http://me:s3cret-typo@{address}")
-        with pytest.raises(BuildError, match="refused") as refused:
+        with pytest.raises(UsageError) as refused:
             world.lock(world.recipe(["beta"]))
+    assert "credentials" in refused.value.fix
     assert "s3cret" not in "".join([world.lock_text(), refused.value.cause, refused.value.details, *world.lines])
 
 

@@ -31,8 +31,8 @@ class Dump:
         return _SIGNALS.get((self.reason or "").lower())
 
     def threads(self, faulting: int | None) -> tuple[PythonThread, ...]:
-        """Every thread, the one with the identity `faulting` first."""
-        threads = [PythonThread(ident == faulting, tuple(frames)) for ident, frames in self.stacks.items()]
+        """Every thread, the one with the identity `faulting` first, then from the oldest, which is the main one."""
+        threads = [PythonThread(ident == faulting, tuple(frames)) for ident, frames in reversed(self.stacks.items())]
         return tuple(sorted(threads, key=lambda thread: not thread.faulting))
 
 

@@ -31,6 +31,16 @@ static long descend(long depth) { volatile char frame[512] = {1}; return depth ?
 static void *overflow(void *unused) { return (void *)descend(1L << 40); }
 void overflow_a_thread(void) { pthread_t thread; pthread_create(&thread, 0, overflow, 0); pthread_join(thread, 0); }
 
+static pthread_barrier_t together;
+static void *write_together(void *unused) { pthread_barrier_wait(&together); private_write(); return 0; }
+void write_in_parallel(void) {
+    pthread_t thread;
+    pthread_barrier_init(&together, 0, 8);
+    for (int count = 1; count < 8; count++)
+        pthread_create(&thread, 0, write_together, 0);
+    write_together(0);
+}
+
 void deadlock(void) {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&mutex);

@@ -54,6 +54,11 @@ def test_stack_overflow_in_a_native_thread(run):
     assert (crash.library, crash.stack_overflow) == ("libfaults.so", True)
 
 
+def test_threads_that_fault_together_leave_the_whole_python_stack(run):
+    crash = run("def down(n): down(n - 1) if n else faults.write_in_parallel()\ndown(80)").crash
+    assert (crash.library, len(crash.python_threads[0].frames)) == ("libfaults.so", 82)
+
+
 def test_the_faulting_python_thread_comes_first(run):
     crash = run("""
         def work(): time.sleep(0.1); faults.write_null()

@@ -62,7 +62,7 @@ def stuckness(thread: HungThread) -> tuple[int, ...]:
     return (
         not helper,
         not idle_pool,
-        thread.busy or not waits_for_gil,
+        not waits_for_gil,  # such a thread wakes often, and so can look busy
         thread.busy + thread.in_library,
         at_work,
         thread.python_stack is not None,

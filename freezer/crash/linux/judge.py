@@ -13,7 +13,7 @@ from freezer.crash.linux.evidence import CRASH_SIGNALS, STDERR, Evidence, Fault,
 from freezer.crash.linux.libraries import Libraries, Place
 from freezer.crash.linux.machine import X86_64, this_machine
 from freezer.crash.linux.unwind import Frame, Unwinder
-from freezer.crash.model import Access, Crash, Launch, NativeFrame, PythonThread
+from freezer.crash.model import Access, Crash, Launch, NativeFrame
 from freezer.crash.output import read_tail
 from freezer.crash.traces import Traces
 
@@ -56,9 +56,10 @@ class Judge:
             return child
         if death:
             out_of_memory = death.signal == signal.SIGKILL
+            dump = Dump() if out_of_memory else self._fatal_dump(death.pid)
             return replace(
                 self._describe_process(death.pid, death.command, signal.Signals(death.signal).name),
-                python_threads=() if out_of_memory else self._fatal_threads(death.pid),
+                python_threads=dump.threads(dump.current),
                 out_of_memory=out_of_memory,
             )
         return self._describe_hang() if self._evidence.timed_out else None
@@ -79,12 +80,13 @@ class Judge:
         unwinder, fault = live.unwinder, live.fault
         snapshot = unwinder.snapshot
         frames = unwinder.walk(fault.registers)
+        dump = self._fatal_dump(snapshot.pid, fault.dumps_from)
         in_memory = fault.signal in (signal.SIGSEGV, signal.SIGBUS)
         crash = replace(
             self._describe_process(snapshot.pid, snapshot.command, signal.Signals(fault.signal).name),
             address=fault.address,
             access=_access(live) if in_memory and fault.address is not None else None,
-            python_threads=self._fatal_threads(snapshot.pid, fault.dumps_from),
+            python_threads=dump.threads(live.thread.ident or dump.current),
             swallowed=snapshot.status is not None and -snapshot.status not in CRASH_SIGNALS,
             stack_overflow=_is_stack_overflow(unwinder, fault),
         )
@@ -99,13 +101,14 @@ class Judge:
         path = self._libraries.in_bundle(place.path) or place.path
         return replace(crash, native_stack=stack, library=stack[index].library, library_path=path)
 
-    def _fatal_threads(self, pid: int, start: int = 0) -> tuple[PythonThread, ...]:
-        dumps = self._traces.dumps(pid, start)
-        if not any(dump.stacks for dump in dumps) and pid in self._python_pids:
+    def _fatal_dump(self, pid: int, start: int = 0) -> Dump:
+        """The first one after the fault: later ones may be cut short by the process's end."""
+        dumps = [dump for dump in self._traces.dumps(pid, start) if dump.stacks]
+        if not dumps and pid in self._python_pids:
             # An app that enables faulthandler itself sends the dump to standard error.
-            dumps = [dump for dump in parse_dumps(read_tail(self._launch.scratch / STDERR)) if dump.reason]
-        dump = next((dump for dump in reversed(dumps) if dump.stacks), Dump())
-        return dump.threads(dump.current)
+            errors = parse_dumps(read_tail(self._launch.scratch / STDERR))
+            dumps = [dump for dump in reversed(errors) if dump.reason and dump.stacks]
+        return dumps[0] if dumps else Dump()
 
     def _crashed_child(self) -> Crash | None:
         """Without ptrace, a dump is the only sign of a crash in a process that the app itself waits for."""

@@ -112,10 +112,14 @@ class Tracer:
             self._held.add(tid)
         elif event == EVENT_STOP and number in _JOB_CONTROL and not self._ending:
             self._kernel.leave_stopped(tid)
-        elif event:
-            self._kernel.resume(tid)
+        elif event or number not in CRASH_SIGNALS:
+            self._kernel.resume(tid, 0 if event else number)
         else:
-            self._kernel.resume(tid, self._on_fault(tid, number) if number in CRASH_SIGNALS else number)
+            delivered = self._on_fault(tid, number)
+            self._kernel.resume(tid, delivered)
+            if delivered == DUMP_SIGNAL:
+                # Threads of a parallel loop fault together, and the next would end the process in mid-dump.
+                _await_event(tid)
 
     def _on_exec(self, pid: int) -> None:
         former = self._kernel.event_message(pid)  # any thread may call exec; it then takes the process's id
@@ -232,6 +236,15 @@ class Tracer:
             earlier, sizes = sizes, {pid: self._traces.stacks_size(pid) for pid in before}
             if sizes == earlier and all(sizes[pid] > before[pid] for pid in before):
                 return
+
+
+def _await_event(tid: int) -> None:
+    """Leave every other thread's events waiting until this thread has one, or a moment has passed."""
+    with contextlib.suppress(ChildProcessError):
+        for _ in range(500):
+            if os.waitid(os.P_PID, tid, os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT | WAIT_ALL):
+                return
+            time.sleep(0.002)
 
 
 def _stack_span(regions: tuple[Region, ...], sp: int) -> tuple[int, int]:

@@ -52,7 +52,7 @@ class Nuitka:
                 files[place] = path
         program = files[EXECUTABLE]
         # The same file runs beside `_internal/` and inside it.
-        patchelf = [job.tools.scripts / "patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/_internal:$ORIGIN"]
+        patchelf = [str(job.tools.scripts / "patchelf"), "--force-rpath", "--set-rpath", "$ORIGIN/_internal:$ORIGIN"]
         job.run("patchelf", [*patchelf, program])
         return files | {"_internal/python": program}
 

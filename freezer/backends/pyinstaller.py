@@ -40,16 +40,17 @@ class PyInstaller:
         excluded = [f"--exclude-module={name}" for name in _NOT_FOR_BOOT]
         build_only = [argument for argument in job.arguments if argument in ("--clean", "-y", "--noconfirm")]
         arguments = [argument for argument in job.arguments if argument not in build_only]
-        makespec = [job.tools.python, "-m", "PyInstaller.utils.cliutils.makespec", "--noupx", *excluded, *arguments]
-        job.run("PyInstaller", [*makespec, "--onedir", "--name", EXECUTABLE, "--specpath", job.work, script])
+        makespec = ["-m", "PyInstaller.utils.cliutils.makespec", "--noupx", *excluded, *arguments]
+        output_options = ["--onedir", "--name", EXECUTABLE, "--specpath", str(job.work)]
+        job.run("PyInstaller", [job.tools.python, *makespec, *output_options, script])
 
         spec = job.work / f"{EXECUTABLE}.spec"
         analysis, archive, rest = spec.read_text(encoding="utf-8").partition("\npyz = PYZ(")
         # Paths in the user's arguments are relative to the recipe; PyInstaller takes them from the spec's folder.
         relative_to_recipe = f"import PyInstaller.config\nPyInstaller.config.CONF['spec'] = {str(job.folder / 'x')!r}\n"
         spec.write_text(relative_to_recipe + analysis + _BEFORE_ARCHIVE + archive + rest + _STAND_IN, encoding="utf-8")
-        folders = ["--distpath", job.work / "dist", "--workpath", job.work / "build"]
-        command = [job.tools.python, "-m", "PyInstaller", *folders, spec]
+        folders = ["--distpath", str(job.work / "dist"), "--workpath", str(job.work / "build")]
+        command: list[str | Path] = [job.tools.python, "-m", "PyInstaller", *folders, spec]
         job.run("PyInstaller", command, PYINSTALLER_CONFIG_DIR=str(job.work / "config"))
 
         output = job.work / "dist" / EXECUTABLE

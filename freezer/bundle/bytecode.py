@@ -36,7 +36,7 @@ def compile_sources(
         batch = places[start : start + _BATCH]
         job, result = scratch / f"{start}.job", scratch / f"{start}.result"
         job.write_text(json.dumps([[str(sources[place]), (names or {}).get(place, place)] for place in batch]))
-        command = [interpreter.executable, "-B", "-S", "-s", _WORKER, job, result]
+        command: list[str | Path] = [interpreter.executable, "-B", "-S", "-s", _WORKER, job, result]
         done = run(command, env=tool_environment(PYTHONHASHSEED="0", PYTHONSAFEPATH="1"))
         if done.status:
             reason = done.output.rpartition("\n")[2]

@@ -33,7 +33,7 @@ class FoundData:
 
 def find_data(recipe: Recipe, models: Mapping[str, ModelFiles], dist: Path) -> list[FoundData]:
     """Outer targets come before those inside them. `models` are by target."""
-    found = []
+    found: list[FoundData] = []
     for item in sorted(recipe.data, key=lambda item: item.target):
         if item.target in models:
             model = models[item.target]

@@ -125,4 +125,4 @@ class Dependencies:
 
 
 def _names(listed: tuple[str, ...] | str, distribution: str) -> bool:
-    return distribution in map(canonicalize_name, listed)
+    return any(canonicalize_name(name) == distribution for name in listed)

@@ -52,16 +52,15 @@ class Packs:
             entry = modules.get(name)
             if entry is None:
                 continue
-            code: CodeType
             if isinstance(entry, str):
                 assert self._embedded is not None
-                code = self._embedded.extract(entry)
+                code: CodeType = self._embedded.extract(entry)
             else:
                 # Opened anew each time: an app may close every descriptor, and a fork would share the position.
                 with open(pack, "rb", buffering=0) as file:
                     file.seek(start + entry[0])
                     code = marshal.loads(zlib.decompress(file.read(entry[1])))
-            _imp._fix_co_filename(code, path)
+            _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
             return code
         return None
 

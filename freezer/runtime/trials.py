@@ -90,6 +90,6 @@ def _postpone(load: "Load", spec: "ModuleSpec") -> "ModuleType":
         return not loaded and sys.modules.get(spec.name, stand_in) is not stand_in
 
     stand_in: ModuleType = Postponed(spec.name)
-    bootstrap._init_module_attrs(spec, stand_in)  # type: ignore[attr-defined]
+    bootstrap._init_module_attrs(spec, stand_in)
     sys.modules[spec.name] = stand_in
     return stand_in

@@ -89,7 +89,7 @@ class Project:
         """Runs smoke cases on the sources, in the app's environment."""
         recipe = self.recipe
         kind, target, function = app.entry
-        command = [self.environment.python, "-B", "-c", _START_UNFROZEN, kind]
+        command = [str(self.environment.python), "-B", "-c", _START_UNFROZEN, kind]
         variables = default_variables(recipe) | {"PYTHONPATH": os.pathsep.join(map(str, app.source_roots))}
         sources = {item.target: recipe.folder / item.source for item in recipe.data if item.source}
         for name, model in self.models.items():

@@ -77,9 +77,13 @@ class AppCode:
             name, path = self.files.name_of(place), self.files.modules[place]
             if name in self.with_source or name in self.uncompilable or not name:
                 continue
+            is_entry = place == self.files.entry_place
+            # A compiled __main__ also takes its own name, where an import expects a second, separate module.
+            if is_entry and self.files.entry[0] != "function" and self._is_named(name):
+                continue
             nodes = self.modules[name].nodes
             # cloudpickle and dill send the bytecode of what a worker cannot import by name.
-            if pickles_by_value and _has_unnamed_code(nodes, is_entry=place == self.files.entry_place):
+            if pickles_by_value and _has_unnamed_code(nodes, is_entry=is_entry):
                 continue
             # Compiled code has its path built in, and a moved package is no longer there.
             is_moved = any(is_within(place, folder) for folder in self.files.moved.values())
@@ -88,6 +92,14 @@ class AppCode:
             relative = name.replace(".", "/") + ("/__init__.py" if path.name == "__init__.py" else ".py")
             roots.setdefault(self.files.root_of(place), {})[relative] = (place, Source(path, hash_file(path)))
         return roots
+
+    def _is_named(self, name: str) -> bool:
+        """By an import, or in a string such as "app:server"."""
+        return any(
+            is_or_inside(mention.partition(":")[0], name) and mention != f"{name}.py"
+            for module in self.modules.values()
+            for mention in module.imports | module.strings
+        )
 
 
 def _has_unnamed_code(nodes: list[ast.AST], *, is_entry: bool) -> bool:

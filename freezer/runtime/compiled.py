@@ -32,8 +32,7 @@ class CompiledModules:
         # Compiled code has one set of globals, so a second execution (a reload) has to use the bytecode.
         library, name = self._library_of.pop(path)
         loader = self._loaders.get(library) or self._loaders.setdefault(library, _open(library))
-        module.__spec__ = _RestoringSpec(name, module)
-        module.__name__ = name
+        module.__dict__.update(__spec__=_RestoringSpec(name, module), __name__=name)
         loader.exec_module(module)
 
 
@@ -62,13 +61,9 @@ class _RestoringSpec(bootstrap.ModuleSpec):
         self.__dict__.update(
             bootstrap.ModuleSpec(name, None).__dict__,
             restore=(module, last, {key: module.__dict__[key] for key in names if key in module.__dict__}),
-            before=sys.modules.get(name),
         )
 
     def __setattr__(self, attribute: str, value: object) -> None:
         module, last, attributes = self.__dict__["restore"]
-        if attribute != last:
-            return
-        module.__dict__.update(attributes)
-        if attributes["__name__"] != self.name and self.__dict__["before"] is None:
-            sys.modules.pop(self.name, None)
+        if attribute == last:
+            module.__dict__.update(attributes)

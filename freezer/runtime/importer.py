@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
+_HELD_BY_INTERPRETER = (
+    *("_collections_abc", "abc", "codecs", "encodings", "genericpath", "io"),
+    *("ntpath", "os", "posixpath", "stat", "zipimport"),
+)
+
 
 class PackLoader(external.SourceFileLoader):
     """A source loader to every library that asks, so resources, tracebacks and `inspect` work as usual."""
@@ -113,32 +118,38 @@ def install(bundle: Bundle) -> None:
             raise ImportError("not a folder")
         return external.FileFinder(folder, *loaders)
 
-    sys.meta_path[:] = [bootstrap.BuiltinImporter, bootstrap.FrozenImporter, external.PathFinder]
+    sys.meta_path[:] = [bootstrap.BuiltinImporter, external.PathFinder, bootstrap.FrozenImporter]
     sys.meta_path.append(LeftOutFinder(bundle.settings["left_out"]))
     sys.path_hooks[:] = [find_in_bundle, external.FileFinder.path_hook(*external._get_supported_file_loaders())]  # type: ignore[attr-defined]
     sys.path[:] = [bundle.stdlib, bundle.extensions]
     sys.path_importer_cache.clear()
-    # Loaded before any search could need it to unpack code.
     sys.path.reverse()
-    import zlib  # noqa: F401
+    import zlib  # noqa: F401  (it unpacks every other module)
 
     sys.path.reverse()
-    _relocate_early_modules(bundle, packs)
+    _replace_early_modules(bundle, packs)
     import zipimport
 
     sys.path_hooks.insert(1, zipimport.zipimporter)
 
 
-def _relocate_early_modules(bundle: Bundle, packs: Packs) -> None:
-    """The backend has loaded a few standard modules, and has given them places that do not exist."""
+def _replace_early_modules(bundle: Bundle, packs: Packs) -> None:
+    """The backend has loaded some standard modules, from places that do not exist and without their extensions.
+
+    They are forgotten, to be imported anew. Those that the interpreter holds on to are given their real place.
+    """
     for name, module in list(sys.modules.items()):
-        if getattr(module, "__name__", None) != name:
+        if getattr(module, "__name__", None) != name or name.startswith("importlib._bootstrap"):
             continue
         stem = os.path.join(bundle.stdlib, *name.split("."))
         path = os.path.join(stem, "__init__.py") if hasattr(module, "__path__") else stem + ".py"
-        if packs.holds(path):
-            loader = PackLoader(name, path)
-            spec = external.spec_from_file_location(name, path, loader=loader)
-            module.__dict__.update(__file__=path, __loader__=loader, __spec__=spec)
-            if hasattr(module, "__path__"):
-                module.__path__ = [stem]
+        if not packs.holds(path):
+            continue
+        if name.partition(".")[0] not in _HELD_BY_INTERPRETER:
+            del sys.modules[name]
+            continue
+        loader = PackLoader(name, path)
+        spec = external.spec_from_file_location(name, path, loader=loader)
+        module.__dict__.update(__file__=path, __loader__=loader, __spec__=spec)
+        if hasattr(module, "__path__"):
+            module.__path__ = [stem]

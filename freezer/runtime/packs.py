@@ -31,7 +31,7 @@ class Packs:
                 folder = os.path.normcase(f"{bundle.root}/{folder}" if folder else bundle.root)
                 self._folders.setdefault(folder, []).append((pack, 4 + length, modules))
                 if not has_source:
-                    self._without_source.add(folder)
+                    self._without_source.update((folder, os.path.dirname(folder)))  # a package is found from above
 
     def lacks_source(self, folder: str) -> bool:
         """Whether the folder has modules that are no files."""

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from freezer.bundle.places import PROGRAM_SUFFIX, module_name
@@ -17,6 +18,7 @@ _NATIVE = re.compile(r".+\.(so(\.\d+)*|pyd|dll)")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|noxfile\.py")
 _NEVER = re.compile(r"\..*|__pycache__|node_modules|site-packages|.*\.egg-info")
 _NOT_UNLESS_IMPORTED = ("tests", "test", "dist", "build")
+_NO_WILDCARD = re.compile(r"[^*?[]*")
 _IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+([\w., \t]+)", re.MULTILINE)
 
 
@@ -69,7 +71,7 @@ def find_app_files(recipe: Recipe, dist: Path, skipped: Iterable[Path]) -> AppFi
     walk = _Walk(base, {Path(os.path.realpath(path)) for path in left_out}, started[1])
     files = walk.collect(roots)
     for pattern in recipe.app.include:
-        files.update(_included(recipe.folder, base, pattern))
+        files.update(_included(recipe.folder, base, pattern, walk))
     files = {
         place: path
         for place, path in files.items()
@@ -113,10 +115,16 @@ def _matches(place: str, pattern: str) -> bool:
     return any(fnmatch.fnmatchcase(place, form) for form in (pattern, f"{pattern}/*", pattern.replace("**/", "")))
 
 
-def _included(folder: Path, base: Path, pattern: str) -> dict[str, Path]:
-    matches = [] if os.path.isabs(pattern) else list(folder.glob(pattern))
+def _included(folder: Path, base: Path, pattern: str, walk: "_Walk") -> dict[str, Path]:
+    try:
+        matches = list(folder.glob(pattern))
+    except (ValueError, IndexError, NotImplementedError):  # malformed, or absolute
+        matches = []
     found = [Path(os.path.normpath(path)) for match in matches for path in (match, *match.rglob("*"))]
     files = [path for path in found if path.is_file() and "__pycache__" not in path.parts]
+    # A wildcard must not sweep up an environment or the last bundle; what the pattern spells out is meant.
+    named = Path(os.path.normpath(folder.joinpath(*takewhile(_NO_WILDCARD.fullmatch, Path(pattern).parts))))
+    files = [path for path in files if not walk.passes_over(path, named)]
     if not files or not all(path.is_relative_to(base) for path in files):
         raise UsageError(
             f"[app] include has {pattern!r}, which matches no file inside {base}.",
@@ -156,6 +164,14 @@ class _Walk:
                     folder in roots and path.name in self._imported and any(path.glob("**/*.py"))
                 )
                 yield from self._below(path, roots, in_package or is_package, (*above, real))
+
+    def passes_over(self, file: Path, top: Path) -> bool:
+        """Whether a folder between the two is never the app's."""
+        between = (folder for folder in file.parents if top in folder.parents)
+        return any(
+            _NEVER.fullmatch(folder.name) or self._is_left_out(folder.resolve()) or self._is_foreign(folder)
+            for folder in between
+        )
 
     def _is_left_out(self, path: Path) -> bool:
         return path in self._left_out or (path.is_symlink() and path.resolve() in self._left_out)

@@ -21,7 +21,8 @@ from freezer.progress import Progress, Step
 
 
 def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progress: Progress) -> Manifest:
-    state = cache.place("bundles", os.path.realpath(bundle))
+    bundle = bundle.resolve()  # it may be a link to a larger disk
+    state = cache.place("bundles", bundle)
     with cache.lock(state), progress.step("Assemble the bundle") as step:
         stage = bundle.with_name(f".{bundle.name}.building")
         swap.recover(bundle)

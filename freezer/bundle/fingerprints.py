@@ -15,9 +15,10 @@ class Fingerprints:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._kept: dict[str, list[str]] = {}
+        self._known: dict[str, list[str]]
         try:
-            self._known: dict[str, list[str]] = dict(json.loads(file.read_bytes()))
-        except (OSError, ValueError, TypeError):
+            self._known = {path: [stamp, sha256] for path, (stamp, sha256) in json.loads(file.read_bytes()).items()}
+        except (OSError, ValueError, TypeError, AttributeError):
             self._known = {}
 
     def known_hash(self, path: str, status: os.stat_result) -> str | None:

@@ -40,3 +40,10 @@ def smoke(session: nox.Session) -> None:
     """Freeze real apps and run them. `-- -m slow` runs the long cases instead."""
     session.install("-e", ".[dev]")
     session.run("pytest", "smoke", "-m", "not slow", *session.posargs)
+
+
+@nox.session
+def apps(session: nox.Session) -> None:
+    """Freeze every app of smoke/apps with each backend, and run it on a bare root."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "smoke/test_apps.py", "smoke/test_ml.py", *session.posargs)

@@ -7,6 +7,7 @@ from freezer.bundle import bytecode
 from freezer.bundle.app_files import AppFiles
 from freezer.bundle.data import FoundData
 from freezer.bundle.places import PROGRAM_SUFFIX, STAND_IN, Places
+from freezer.env import Wanted
 from freezer.recipe import Recipe
 
 
@@ -20,11 +21,19 @@ class Imports:
     left_out_names: dict[str, tuple[str, str]] = field(default_factory=dict)  # by package: its names, and why
 
 
-def settings_bytes(recipe: Recipe, app: AppFiles, places: Places, imports: Imports, data: Sequence[FoundData]) -> bytes:
+def settings_bytes(
+    recipe: Recipe,
+    app: AppFiles,
+    places: Places,
+    imports: Imports,
+    data: Sequence[FoundData],
+    packages: Sequence[Wanted],
+) -> bytes:
     return bytecode.dump(
         {
             "name": recipe.app.name,
             "version": recipe.app.version,
+            "packages": " ".join(sorted(f"{package.name}=={package.version}" for package in packages)),
             "executable": recipe.app.name + PROGRAM_SUFFIX,
             "python": STAND_IN,
             "cwd": recipe.app.cwd,

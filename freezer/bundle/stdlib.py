@@ -27,10 +27,10 @@ _RUNTIME_FOLDER = Path(__file__).parents[1] / "runtime"
 # In the order of their loading: each may import only those before it.
 _RUNTIME_MODULES = (
     *("protocol", "layout", "packs", "compiled", "importer", "watching", "tracing", "interpreter"),
-    *("adapters", "data", "running", "stand_in", "trials", "start"),
+    *("adapters", "crash_log", "data", "running", "stand_in", "trials", "start"),
 )
 # Under this name Python leaves their frames out of tracebacks and of the count for a warning's origin.
-_IMPORT_MACHINERY = ("compiled", "importer", "watching", "tracing", "trials")
+_IMPORT_MACHINERY = ("compiled", "importer", "watching", "tracing", "crash_log", "trials")
 
 
 def stdlib_layer(cache: Cache, interpreter: Interpreter, strip_version: str, *, keep_headers: bool) -> Layer:

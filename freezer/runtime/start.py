@@ -3,7 +3,7 @@
 import os
 import sys
 
-from . import adapters, data, importer, interpreter, protocol, running, stand_in, tracing, trials, watching
+from . import adapters, crash_log, data, importer, interpreter, protocol, running, stand_in, tracing, trials, watching
 from .layout import Bundle
 
 
@@ -21,6 +21,8 @@ def main(internal: str, is_stand_in: bool) -> None:
     watching.pause_collector_for(bundle.site_packages)
     folder = os.environ.get(protocol.TRACE_DIR)
     trace = tracing.start(folder) if folder and os.path.isdir(folder) else None
+    if trace is None and sys.platform != "win32":
+        crash_log.start(bundle)
     plan = {}
     if is_trial:
         plan = trials.apply(sys.argv[2])

@@ -97,7 +97,8 @@ def make_layers(
     plan.add_layer(system, "dependencies", "system")
     for library, user in sorted(system.facts["missing"].items()):
         progress.warn(f"{library} is not on this machine, so {Path(user).name} will load only where it is installed.")
-    plan.add_bytes(SETTINGS, settings_bytes(recipe, app.files, places, imports, data), "program", "freezer")
+    settings = settings_bytes(recipe, app.files, places, imports, data, project.packages)
+    plan.add_bytes(SETTINGS, settings, "program", "freezer")
     plan_data(plan, data)
     return Layers(plan, dependencies, tuple(sorted(name for names in imports.compiled.values() for name in names)))
 

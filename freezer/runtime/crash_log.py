@@ -1,0 +1,129 @@
+"""Leaves a log in the user's state folder when a shipped app crashes, and says where.
+
+A crashed process cannot safely run Python, and faulthandler can only write to a descriptor that is already open.
+So a small watcher process holds the other end. It writes nothing unless a dump arrives, and ends with the app.
+"""
+
+import faulthandler
+import os
+import sys
+
+from .layout import Bundle
+from .watching import wrap_loading
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from mmap import mmap
+    from types import ModuleType
+
+    from .watching import Load
+
+HEADING = "freezer crash log 1"
+_SHARED_BYTES = 4096
+_LOGS_KEPT = 20
+
+
+def start(bundle: Bundle) -> None:
+    import _socket
+    import mmap
+
+    importing = mmap.mmap(-1, _SHARED_BYTES)
+    ours, watchers = _socket.socketpair()
+    # With the smallest buffer the dying app waits for the watcher, so the log is there before the app is gone.
+    ours.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDBUF, 1)
+    app = os.getpid()
+    try:
+        between = os.fork()
+    except OSError:
+        return  # no more processes: the app runs without a log
+    if not between:
+        try:
+            # Forked twice, so that the app never sees a child that it did not start.
+            if not os.fork():
+                _watch(bundle, app, watchers.detach(), importing)
+        finally:
+            os._exit(0)
+    try:  # noqa: SIM105  (contextlib is slow to import)
+        os.waitpid(between, 0)
+    except ChildProcessError:
+        pass  # the caller ignores SIGCHLD
+    watchers.close()
+    faulthandler.enable(ours.detach())
+    _share_imports(importing)
+
+
+def _share_imports(shared: "mmap") -> None:
+    names: list[str] = []
+
+    def publish() -> None:
+        text = " > ".join(names).encode("utf-8", "replace")[1 - _SHARED_BYTES :] + b"\0"
+        shared[: len(text)] = text
+
+    def load_and_share(load: "Load", spec: "ModuleSpec") -> "ModuleType":
+        names.append(spec.name)
+        publish()
+        try:
+            return load(spec)
+        finally:
+            names.remove(spec.name)
+            publish()
+
+    wrap_loading(load_and_share)
+
+
+def _watch(bundle: Bundle, app: int, channel: int, importing: "mmap") -> None:
+    import select
+
+    os.setsid()  # out of reach of the terminal's Ctrl-C
+    os.closerange(0, 2)
+    os.closerange(3, channel)
+    os.closerange(channel + 1, os.sysconf("SC_OPEN_MAX"))
+    os.chdir("/")
+    # A daemon that the app forks keeps the channel open, and must not keep the caller's stderr open through us.
+    while not select.select([channel], [], [], 1)[0]:
+        os.kill(app, 0)
+    while first := os.read(channel, 1 << 16):
+        _write_log(bundle, first, channel, importing[: importing.find(b"\0")].decode("utf-8", "replace"))
+
+
+def _write_log(bundle: Bundle, first: bytes, channel: int, importing: str) -> None:
+    import select
+    import time
+
+    settings, system = bundle.settings, os.uname()
+    lines = [
+        HEADING,
+        f"app: {bundle.name} {settings['version']}",
+        f"python: {sys.version.split()[0]}",
+        f"platform: {system.sysname} {system.release} {system.machine}",
+        f"packages: {settings['packages']}",
+        *([f"importing: {importing}"] if importing else []),
+    ]
+    name = f"crash-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+    log = 2
+    for folder in (bundle.user_folder("state"), os.environ.get("TMPDIR", "/tmp")):
+        try:
+            os.makedirs(folder, exist_ok=True)
+            log = os.open(path := os.path.join(folder, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        except OSError:
+            continue
+        _say(f"{bundle.name} crashed. The crash log is {path}\n")
+        break
+    os.write(log, "\n".join([*lines, "", ""]).encode("utf-8", "replace") + first)
+    while select.select([channel], [], [], 1)[0] and (more := os.read(channel, 1 << 16)):
+        os.write(log, more)
+    _drop_old_logs(bundle.user_folder("state"))
+
+
+def _say(text: str) -> None:
+    try:
+        os.write(2, os.fsencode(text))
+    except OSError:
+        return  # nobody is listening
+
+
+def _drop_old_logs(folder: str) -> None:
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    for name in sorted(name for name in names if name.startswith("crash-") and name.endswith(".log"))[:-_LOGS_KEPT]:
+        os.unlink(os.path.join(folder, name))

@@ -1,0 +1,35 @@
+"""Ordinary ML apps, unedited and with no hints in their recipes, print the right thing on a bare root."""
+
+import os
+import sys
+
+import pytest
+import tomli
+
+from smoke.projects import CHECKOUT, capture, printed
+
+APPS = sorted(recipe.parent.name for recipe in (CHECKOUT / "smoke/apps").glob("*/recipe.toml"))
+QUICK = ("exit_flush", "loky_search")
+
+
+def prepare_data(folder):
+    """Runs prepare.py in an environment of the app's requirements."""
+    uv, venv = [sys.executable, "-m", "uv"], folder.with_name("venv")
+    links = [f"--find-links={link}" for link in os.environ.get("PIP_FIND_LINKS", "").split()]
+    backend = [] if links else ["--torch-backend=cpu"]
+    printed(capture([*uv, "venv", "-p", sys.executable, venv]))
+    printed(capture([*uv, "pip", "install", "-p", venv, *links, *backend, "-r", "requirements.txt"], cwd=folder))
+    printed(capture([venv / "bin/python", "-B", "prepare.py"], cwd=folder))
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in APPS])
+def test_app(project, backend, name):
+    folder = project.copy(f"smoke/apps/{name}").folder
+    if (folder / "prepare.py").exists():
+        prepare_data(folder)
+    data = tomli.loads((folder / "recipe.toml").read_text()).get("data", [])
+
+    bundle = project.build("--backend", backend)
+    done = bundle.run_bare(writable=[item["source"] for item in data if item.get("writable")])
+
+    assert printed(done) == (folder / "expected.txt").read_text()

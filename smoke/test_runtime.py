@@ -1,0 +1,198 @@
+"""What works in a virtual environment works frozen, on a bare, read-only root."""
+
+import json
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from smoke.projects import BARE_HOME, Project, printed
+
+APP = """
+    import importlib, importlib.metadata, json, multiprocessing, os, pickle, pkgutil, subprocess, sys, warnings
+    from concurrent.futures import ProcessPoolExecutor
+
+    class Point:
+        x = 3
+
+    def square(point):
+        return point.x ** 2
+
+    def workers():
+        results = []
+        for method in ("spawn", "forkserver", "fork"):
+            with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+                results.append(pool.submit(square, Point()).result())
+        return results
+
+    def python(*arguments, **options):
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+        return done.stdout.strip() or done.returncode
+
+    def stand_in():
+        os.mkdir("/tmp/extra")
+        with open("/tmp/extra/added.py", "w") as file:
+            file.write("import sys; print('added', *sys.argv[1:])")
+        return [
+            python("-uc", "import sys; print(sys.argv)", "-x"),
+            python("-m", "json.tool", "--compact", input="[1, 2]"),
+            python("/tmp/extra/added.py", "script"),
+            python("-", input="print('stdin')"),
+            python("-m", "added", env={**os.environ, "PYTHONPATH": "/tmp/extra"}),
+            python("-W", "error", "-c", "import warnings; warnings.warn('x')"),
+            python("/tmp/absent.py"),
+        ]
+
+    def plugins():
+        import family
+        point, = importlib.metadata.entry_points(group="demo")
+        return [point.load()(), [module.name for module in pkgutil.iter_modules(family.__path__)], sys.from_pth]
+
+    def unimported():
+        return type(pickle.loads(b"cshapes\\nSquare\\n(tR.")).__module__
+
+    def stdlib():
+        import ssl, sqlite3, lzma, ctypes, decimal, reflection, sysconfig, zoneinfo, dis
+        return [
+            ssl.create_default_context().cert_store_stats()["x509_ca"] > 50,
+            sqlite3.connect(":memory:").execute("select 6 * 7").fetchone()[0],
+            reflection.SOURCE.startswith("def dumps"),
+            os.path.isdir(sysconfig.get_path("purelib")),
+            dis.stack_effect(dis.opmap["POP_TOP"]),
+            "é".encode("cp932", "replace").decode(),
+        ]
+
+    def tcl():
+        import tkinter
+        return tkinter.Tcl().eval("expr {6 * 7}")
+
+    def environment():
+        names = python("-c", "import os; print(*os.environ)").split()
+        search = subprocess.check_output('echo "$LD_LIBRARY_PATH"', shell=True, text=True).strip()
+        return [search, [name for name in names if "PYI" in name or "NUITKA" in name], hasattr(sys, "frozen")]
+
+    def host_paths():
+        return [entry for entry in sys.path + python("-c", "import sys; print(*sys.path)").split() if "host" in entry]
+
+    def warning():
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            import deprecated
+        return os.path.basename(caught[0].filename)
+
+    def failure():
+        import shapes
+        json.loads("{")
+
+    def interrupt():
+        import atexit
+        atexit.register(print, "cleaned up")
+        raise KeyboardInterrupt
+
+    def crash():
+        import faulty
+
+    if __name__ == "__main__":
+        print(json.dumps(globals()[sys.argv[1]]()))
+"""
+PLUGIN = {
+    "family/from_wheel.py": "def name(): return 'entry point'",
+    "plugin.pth": "import sys; sys.from_pth = 'pth'",
+    "plugin-1.0.dist-info/entry_points.txt": "[demo]\nfirst = family.from_wheel:name",
+    "deprecated.py": "import warnings; warnings.warn('old', DeprecationWarning, stacklevel=2)",
+}
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory, backend):
+    project = Project(tmp_path_factory.mktemp("runtime"))
+    requirements = [project.wheel("plugin", PLUGIN)]
+    return project.write(
+        {
+            "app.py": APP,
+            "reflection.py": "import inspect, json\nSOURCE = inspect.getsource(json.dumps)",
+            "shapes.py": "class Square: pass",
+            "family/from_app.py": "",
+            "faulty.py": "import ctypes\nctypes.string_at(0)",
+            "assets/weights.txt": "1",
+            "recipe.toml": f"""
+                app = {{ name = "app", version = "1.2", entry = "app.py" }}
+                environment.requirements = {requirements}
+                data = [{{ source = "assets", env = "ASSETS" }}]
+            """,
+        }
+    ).build("--backend", backend)
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [
+        ("workers", [9, 9, 9]),
+        ("stand_in", ["['-c', '-x']", "[1,2]", "added script", "stdin", "added", 1, 2]),
+        ("plugins", ["entry point", ["from_app", "from_wheel"], "pth"]),
+        ("unimported", "shapes"),
+        ("stdlib", [True, 42, True, True, -1, "?"]),
+        ("environment", ["/callers", [], False]),
+        ("host_paths", []),
+        ("warning", "app.py"),
+    ],
+)
+def test_it_behaves_as_unfrozen(bundle, check, expected):
+    hostile = {"LD_LIBRARY_PATH": "/callers", "PYTHONPATH": "/host/path", "PYTHONHOME": "/host/home"}
+
+    assert json.loads(printed(bundle.run_bare(check, env=hostile))) == expected
+
+
+def test_tkinter_brings_its_own_tcl(bundle):
+    pytest.importorskip("tkinter")
+
+    assert printed(bundle.run_bare("tcl")) == '"42"\n'
+
+
+def test_a_traceback_starts_in_the_app_and_shows_library_lines(bundle):
+    done = bundle.run_bare("failure")
+
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[1].startswith(f'  File "{BARE_HOME}/app.py"')
+    assert "return _default_decoder.decode(s)" in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("json.decoder.JSONDecodeError")
+
+
+def test_an_interrupt_cleans_up_and_ends_by_its_signal(bundle):
+    done = bundle.run("interrupt")
+
+    assert (done.returncode, done.stdout) == (-signal.SIGINT, "cleaned up\n")
+
+
+def test_missing_data_is_named_with_the_place_that_was_searched(bundle):
+    done = bundle.run("unimported", env={"ASSETS": "/nowhere"})
+
+    assert done.returncode == 1
+    assert "the data 'assets' is missing: looked for /nowhere (from ASSETS)" in done.stderr
+
+
+def test_a_crash_leaves_a_log_without_environment_values(bundle, tmp_path):
+    env = {"XDG_STATE_HOME": str(tmp_path), "TOKEN": "hunter2"}
+    printed(bundle.run("unimported", env=env))
+    assert not any(tmp_path.iterdir())
+
+    done = bundle.run("crash", env=env)
+
+    assert done.returncode == -signal.SIGSEGV
+    log = Path(re.search(r"The crash log is (.+)", done.stderr)[1])
+    text = log.read_text()
+    assert log.parent == tmp_path / "app"
+    assert {"app: app 1.2", "packages: plugin==1.0", "importing: faulty"} <= set(text.splitlines())
+    assert "in string_at" in text
+    assert "hunter2" not in text
+    explained = Project(tmp_path).freezer("explain", log)
+    assert "faulty" in explained.report["findings"][0]["cause"]
+
+
+def test_no_argument_makes_the_executable_run_other_code(bundle):
+    done = subprocess.run(["python", "-c", "print('ran')"], executable=bundle.executable, capture_output=True)
+
+    assert done.stdout == b""
+    assert b"KeyError: '-c'" in done.stderr

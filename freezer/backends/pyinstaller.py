@@ -15,6 +15,8 @@ a.scripts = [entry for entry in a.scripts if not entry[0].startswith("pyi_rth_")
 a.pure[:] = [entry for entry in a.pure if entry[0].partition(".")[0] not in sys.stdlib_module_names]
 with open(os.path.join(SPECPATH, "embedded.json"), encoding="utf-8") as file:
     a.pure += [(name, path, "PYMODULE") for name, path in json.load(file).items()]
+with open(os.path.join(SPECPATH, "added.json"), "w", encoding="utf-8") as file:
+    json.dump([entry[0] for entry in a.datas if entry[2] == "DATA" and entry[0] != "base_library.zip"], file)
 """
 _STAND_IN = """
 options = [entry for entry in exe.toc if entry[2] == "OPTION" and not entry[0].startswith("pyi-")]
@@ -56,6 +58,10 @@ class PyInstaller:
         output = job.work / "dist" / EXECUTABLE
         files = {path.relative_to(output).as_posix(): path for path in output.rglob("*") if path.is_file()}
         files.pop("_internal/libz.so.1", None)
+        # What --add-data adds belongs beside the app's modules, where their __file__ leads.
+        for added in map(Path, json.loads((job.work / "added.json").read_bytes())):
+            if added.parts[0] != EXECUTABLE:
+                files[added.as_posix()] = files.pop(f"_internal/{added.as_posix()}")
         (stand_in,) = (path for path in (job.work / "build" / EXECUTABLE).glob("python*") if path.suffix != ".pkg")
         return files | {f"_internal/{stand_in.name}": stand_in}
 

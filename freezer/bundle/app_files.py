@@ -57,7 +57,7 @@ def find_app_files(recipe: Recipe, dist: Path, skipped: Iterable[Path]) -> AppFi
     base = recipe.folder
     if entry.endswith((".py", ".pyw")):
         script = Path(os.path.normpath(base / entry))
-        roots = [script.parent, *_package_root(script.parent)]
+        roots = [script.parent, *_package_root(script, base)]
         base = base if roots[-1].is_relative_to(base) else roots[-1]
         roots += [base / "src"] if (base / "src").is_dir() and base / "src" not in roots else []
         started = ("script", script.relative_to(base).as_posix(), "")
@@ -98,12 +98,21 @@ def find_app_files(recipe: Recipe, dist: Path, skipped: Iterable[Path]) -> AppFi
     )
 
 
-def _package_root(folder: Path) -> list[Path]:
+def _package_root(script: Path, project: Path) -> list[Path]:
     """A script inside a package usually imports that package by its name."""
-    root = folder
+    roots, root = [], script.parent
     while (root / "__init__.py").is_file() and root != root.parent:
+        # An __init__.py beside the recipe is often a stray one, which must not bring in neighbouring projects.
+        if root == project and root.name not in _imported_by(script):
+            break
         root = root.parent
-    return [root] if root != folder else []
+        roots = [root]
+    return roots
+
+
+def _imported_by(source: Path) -> set[str]:
+    lines = _IMPORT.findall(source.read_bytes())
+    return {name for names in lines for name in re.findall(r"\w+", names.decode(errors="replace"))}
 
 
 def _holds_module(root: Path, name: str) -> bool:
@@ -140,11 +149,11 @@ class _Walk:
 
     def collect(self, roots: list[Path]) -> dict[str, Path]:
         """Twice: what the modules import decides which of the plain folders are packages."""
-        for path in {path for root in roots for path in self._below(root, roots, False, ())}:
+        packages = [root for root in roots if (root / "__init__.py").is_file() and set(root.parents) & set(roots)]
+        for path in {path for root in roots for path in self._below(root, roots, root in packages, ())}:
             if path.suffix == ".py":
-                for names in _IMPORT.findall(path.read_bytes()):
-                    self._imported.update(re.findall(r"\w+", names.decode(errors="replace")))
-        found = (path for root in roots for path in self._below(root, roots, False, ()))
+                self._imported |= _imported_by(path)
+        found = (path for root in roots for path in self._below(root, roots, root in packages, ()))
         return {path.relative_to(self._base).as_posix(): path for path in found}
 
     def _below(self, folder: Path, roots: list[Path], in_package: bool, above: tuple[Path, ...]) -> Iterator[Path]:

@@ -78,7 +78,8 @@ def _explain_missing(package: "Any", names: str, reason: str) -> None:
         try:
             return look_up(module, name)
         except AttributeError:
-            if module is package and f" {name} " in names:
+            # By name, since transformers replaces its own module with a second copy.
+            if module.__name__ == package.__name__ and f" {name} " in names:
                 raise ImportError(f"{name} is not in this bundle: {reason}", name=package.__name__) from None
             raise
 

@@ -8,7 +8,7 @@ from tests.bundle.folders import recipe_in, write
 
 
 def find(folder: Path, names: list[str], more: str = "", entry: str = "app.py") -> AppFiles:
-    write(folder, {name: "" for name in names})
+    write(folder, dict.fromkeys(names, ""))
     return find_app_files(recipe_in(folder, more, entry), folder / "out", [folder / "cache"])
 
 
@@ -64,6 +64,18 @@ def test_a_package_named_like_the_executable_moves_and_keeps_its_name(tmp_path: 
     assert not any(place.startswith("tool/") for place in places(files))
     assert set(map(files.name_of, files.modules)) == {"tool", "tool.cli"}
     assert files.modules[files.entry_place] == tmp_path / "tool/cli.py"
+
+
+def test_a_script_inside_a_package_brings_the_packages_data(tmp_path: Path) -> None:
+    own = ["pkg/__init__.py", "pkg/main.py", "pkg/table.csv"]
+    assert places(find(tmp_path, [*own, "notes.txt"], entry="pkg/main.py")) == set(own)
+
+
+def test_an_init_beside_the_recipe_makes_a_package_only_if_it_is_imported(tmp_path: Path) -> None:
+    write(tmp_path, {"neighbour/secret.py": ""})
+    assert places(find(tmp_path / "mine", ["__init__.py", "notes.txt"])) == {"app.py", "__init__.py"}
+    write(tmp_path, {"mine/app.py": "from mine import VERSION"})
+    assert find(tmp_path / "mine", []).entry_place == "mine/app.py"
 
 
 def test_a_link_to_a_folder_above_ends_the_walk(tmp_path: Path) -> None:

@@ -23,3 +23,16 @@ def project(tmp_path: Path) -> Project:
 @pytest.fixture(params=BACKENDS, scope="module")
 def backend(request: pytest.FixtureRequest) -> str:
     return request.param
+
+
+@pytest.fixture(scope="session")
+def plain_lock(tmp_path_factory: pytest.TempPathFactory) -> bytes:
+    hello = Project(tmp_path_factory.mktemp("hello")).copy("recipes/hello")
+    assert hello.freezer("lock", "recipe.toml").status == 0
+    return (hello.folder / "recipe.lock").read_bytes()
+
+
+@pytest.fixture
+def prelocked(project: Project, plain_lock: bytes) -> None:
+    """Start the project with the lock of an app without dependencies, which saves resolving the backends again."""
+    project.write({"recipe.lock": plain_lock})

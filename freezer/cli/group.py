@@ -7,7 +7,7 @@ import click
 
 from freezer.version import __version__
 
-COMMANDS = ("build", "smoke", "lock")
+COMMANDS = ("build", "smoke", "bisect", "lock")
 
 
 class _LazyGroup(click.Group):

@@ -4,18 +4,37 @@ from pathlib import Path
 
 import click
 
+from freezer.bisect.model import DEFAULT_BUDGET
 from freezer.cli.options import PATH, reporting
 from freezer.progress import Progress
 from freezer.report.model import Report
+
+budget_option = click.option(
+    "--budget",
+    type=click.IntRange(min=1),
+    default=DEFAULT_BUDGET,
+    metavar="SECONDS",
+    show_default=True,
+    help="The most time to spend on bisecting one case.",
+)
 
 
 @click.command("smoke")
 @click.argument("path", type=PATH)
 @click.option("--case", metavar="NAME", help="Run only this case.")
+@click.option("--junit", type=click.Path(path_type=Path, dir_okay=False), metavar="FILE", help="Write JUnit XML.")
+@click.option("--no-bisect", is_flag=True, help="Report a crash without searching for its culprits.")
+@budget_option
 @reporting
-def command(path: Path, case: str | None, progress: Progress) -> Report:
-    """Test a bundle, or every bundle in a folder."""
+def command(
+    path: Path, case: str | None, junit: Path | None, no_bisect: bool, budget: int, progress: Progress
+) -> Report:
+    """Test a bundle, or every bundle in a folder, and bisect what crashes."""
     from freezer.report.cases import smoke_report
+    from freezer.report.junit import write_junit
     from freezer.workflows.smoke import SmokeOptions, smoke
 
-    return smoke_report(smoke(path, SmokeOptions(case=case), progress))
+    result = smoke(path, SmokeOptions(case=case, bisect=not no_bisect, budget=budget), progress)
+    if junit:
+        write_junit(junit, result.cases)
+    return smoke_report(result)

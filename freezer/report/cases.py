@@ -4,12 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from freezer.report.bisection import bisection_fields, bisection_lines
 from freezer.report.crashes import crash_fields, crash_lines
 from freezer.report.model import CHECK_FAILED, Report
 from freezer.report.text import Line, Span, counted, duration, labelled, output_tail
 from freezer.smoke.result import CaseResult, SmokeResult
 
 _OUTPUT_LINES = 15
+_UNFROZEN = {
+    "passed": "passes, so the freezing has a part in this",
+    "failed": "fails in another way, without a crash",
+    "crashed": "crashes too, so the freezing is not the cause",
+    "hung": "hangs too, so the freezing is not the cause",
+}
 
 
 def smoke_report(result: SmokeResult) -> Report:
@@ -17,13 +24,24 @@ def smoke_report(result: SmokeResult) -> Report:
     return Report(0 if result.ok else CHECK_FAILED, cases_fields(result.cases), lines)
 
 
-def cases_fields(cases: Sequence[CaseResult]) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        "cases": [
-            vars(case) | {"seconds": round(case.seconds, 3), "crash": case.crash and crash_fields(case.crash)}
-            for case in cases
-        ]
+def bisect_report(result: SmokeResult) -> Report:
+    crashed = [case for case in result.cases if case.crash]
+    isolated = sum(bool(case.culprits) for case in crashed)
+    ending = f"{isolated} of {len(crashed)} isolated" if crashed else "no case crashed or hung"
+    lines: list[Line] = [*cases_lines(result.cases), [], [("Bisection: ", "bold"), ending]]
+    return Report(0 if result.ok else CHECK_FAILED, cases_fields(result.cases), lines)
+
+
+def _case_fields(case: CaseResult) -> dict[str, Any]:
+    return vars(case) | {
+        "seconds": round(case.seconds, 3),
+        "crash": case.crash and crash_fields(case.crash),
+        "bisection": case.bisection and bisection_fields(case.bisection),
     }
+
+
+def cases_fields(cases: Sequence[CaseResult]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"cases": [_case_fields(case) for case in cases]}
     if failure := next((case for case in cases if case.outcome != "passed"), None):
         fields["error"] = {
             "cause": failure.cause or f"The case {failure.name!r} of {failure.bundle} {failure.outcome}.",
@@ -51,12 +69,12 @@ def cases_lines(cases: Sequence[CaseResult]) -> list[Line]:
         for note in case.notes:
             lines += labelled("note", note, "yellow")
         if not passed:
-            lines += _failure_lines(case)
+            lines += failure_lines(case)
         gap = not passed
     return lines
 
 
-def _failure_lines(case: CaseResult) -> list[Line]:
+def failure_lines(case: CaseResult) -> list[Line]:
     lines = output_tail("stdout", case.stdout, _OUTPUT_LINES) + output_tail("stderr", case.stderr, _OUTPUT_LINES)
     if case.crash:
         lines += crash_lines(case.crash)
@@ -65,6 +83,11 @@ def _failure_lines(case: CaseResult) -> list[Line]:
         lines += labelled(
             "culprits" if len(case.culprits) > 1 else "culprit", ", ".join(case.culprits) + effort, "bold"
         )
+    if case.bisection:
+        lines += bisection_lines(case.bisection)
+    if case.unfrozen:
+        differs = case.unfrozen in ("crashed", "hung") and case.unfrozen != case.outcome
+        lines += labelled("unfrozen", f"{case.unfrozen} instead" if differs else _UNFROZEN[case.unfrozen])
     if case.cause:
         lines += labelled("cause", case.cause, "bold red")
     if case.fix:

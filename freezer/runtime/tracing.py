@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import protocol
-from .watching import wrap_loading
+from .watching import adapt_after_import, wrap_loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,6 +62,26 @@ class Trace:
         self.write(f"- {spec.name}")
         return module
 
+    def watch_libraries(self, ctypes: "ModuleType") -> None:
+        """An audit hook would see the same, but would slow every other audited call."""
+        open_library = vars(ctypes)["_dlopen"]
+
+        def open_and_note(path: "str | bytes | None", *arguments: int) -> object:
+            handle = open_library(path, *arguments)
+            if path:
+                name = f"{_calling_module()}:{os.path.basename(os.fsdecode(path))}"
+                self.write(f"+ {name} {protocol.LIBRARY}\n- {name}")
+            return handle
+
+        vars(ctypes)["_dlopen"] = open_and_note
+
+
+def _calling_module() -> str:
+    frame = sys._getframe(2)
+    while frame.f_back and "ctypes" in str(frame.f_globals.get("__name__")).replace("ctypeslib", "ctypes").split("."):
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__"))
+
 
 def _kind(spec: "ModuleSpec") -> str:
     if isinstance(spec.loader, external.ExtensionFileLoader):
@@ -73,4 +93,5 @@ def _kind(spec: "ModuleSpec") -> str:
 def start(folder: str) -> Trace:
     trace = Trace(folder)
     wrap_loading(trace.load)
+    adapt_after_import({"ctypes": trace.watch_libraries})
     return trace

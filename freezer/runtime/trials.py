@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from .watching import Load
 
+_Module = type(sys)
 # Spawned workers are part of the trial.
 PLAN = "_FREEZER_TRIAL"
 # What the import system itself reads from a module that it hands out.
@@ -32,9 +33,7 @@ def apply(plan_file: str) -> "dict[str, list[str]]":
         plan: dict[str, list[str]] = json.load(file)
     os.environ[PLAN] = plan_file
     PackLoader.compiled.use_bytecode(plan.get("bytecode", []))
-    lazy = set(plan.get("lazy", []))
-    if lazy:
-        wrap_loading(lambda load, spec: _postpone(load, spec) if spec.name in lazy else load(spec))
+    wrap_loading(_Absences(plan.get("lazy", []), plan.get("stub", [])).load)
     return plan
 
 
@@ -54,42 +53,88 @@ def _import_all(names: "list[str]") -> None:
         __import__(name)
 
 
-def _postpone(load: "Load", spec: "ModuleSpec") -> "ModuleType":
-    """A stand-in that loads the module at first use. importlib's LazyLoader would initialise an extension at once."""
-    loaded: list[ModuleType] = []
+class _Absences:
+    """Hands out placeholders for modules. importlib's LazyLoader would initialise an extension at once."""
 
-    def real() -> "ModuleType":
-        if not loaded:
-            children = {name: value for name, value in vars(stand_in).items() if not name.startswith("__")}
-            sys.modules.pop(spec.name, None)
-            loaded.append(load(spec))
-            for name, value in children.items():
-                vars(loaded[0]).setdefault(name, value)
-            parent, _, name = spec.name.rpartition(".")
-            if parent in sys.modules and vars(sys.modules[parent]).get(name) is stand_in:
-                setattr(sys.modules[parent], name, loaded[0])
-        return loaded[0]
+    def __init__(self, lazy: "list[str]", stubbed: "list[str]") -> None:
+        self._lazy, self._stubbed = set(lazy), set(stubbed)
+        self._waiting: dict[str, tuple[ModuleType, Load, ModuleSpec]] = {}
+        self._loaded: dict[str, ModuleType] = {}
 
-    class Postponed(type(sys)):  # type: ignore[misc]
-        def __getattr__(self, name: str) -> "Any":
-            if name in _BOOKKEEPING:
-                raise AttributeError(name)
-            return getattr(sys.modules[spec.name] if loading() else real(), name)
+    def load(self, load: "Load", spec: "ModuleSpec") -> "ModuleType":
+        name = spec.name
+        if name in self._stubbed:
+            sys.modules[name] = _placeholder(spec, _Stub)
+        elif name in self._lazy:
+            placeholder = self._waiting[name][0] if name in self._waiting else self._postponed(spec)
+            self._waiting[name] = placeholder, load, spec
+            sys.modules[name] = placeholder
+        elif name.rpartition(".")[0] in self._waiting:
+            self._wake(name.rpartition(".")[0])  # a package runs before its modules, and may import this one
+            return sys.modules[name] if name in sys.modules else load(spec)
+        else:
+            return load(spec)
+        return sys.modules[name]
 
-        def __setattr__(self, name: str, value: object) -> None:
-            is_child = getattr(value, "__name__", None) == f"{spec.name}.{name}"
-            if name in _BOOKKEEPING or (is_child and not loaded):
-                super().__setattr__(name, value)
-            else:
-                setattr(sys.modules[spec.name] if loading() else real(), name, value)
+    def _wake(self, name: str) -> "ModuleType":
+        """The real module; while it is loading, the part that exists."""
+        parent, _, child = name.rpartition(".")
+        if name in self._waiting and parent in self._waiting:
+            self._wake(parent)
+        if name not in self._waiting:
+            return self._loaded[name] if name in self._loaded else sys.modules[name]
+        placeholder, load, spec = self._waiting.pop(name)
+        self._lazy.discard(name)
+        # A package binds a module only when it imports it anew.
+        inside = {other: entry[0] for other, entry in self._waiting.items() if other.startswith(name + ".")}
+        for other in (name, *inside):
+            sys.modules.pop(other, None)
+        module = self._loaded[name] = load(spec)
+        for other, waiting in inside.items():
+            sys.modules.setdefault(other, waiting)
+            if other.rpartition(".")[0] == name:
+                vars(module).setdefault(other.rpartition(".")[2], sys.modules[other])
+        _own_names(placeholder).update(getattr(module, "__dict__", {}))  # C code reads them directly
+        if parent in sys.modules and _own_names(sys.modules[parent]).get(child) is placeholder:
+            setattr(sys.modules[parent], child, module)
+        return module
 
-        def __dir__(self) -> "list[str]":
-            return dir(real())
+    def _postponed(self, spec: "ModuleSpec") -> "ModuleType":
+        name, wake, loaded = spec.name, self._wake, self._loaded
 
-    def loading() -> bool:
-        return not loaded and sys.modules.get(spec.name, stand_in) is not stand_in
+        class Postponed(_Module):  # type: ignore[misc, valid-type]
+            def __getattribute__(self, attribute: str) -> "Any":
+                if attribute == "__class__" or (attribute in _BOOKKEEPING and name not in loaded):
+                    return _Module.__getattribute__(self, attribute)
+                return getattr(wake(name), attribute)
 
-    stand_in: ModuleType = Postponed(spec.name)
-    bootstrap._init_module_attrs(spec, stand_in)
-    sys.modules[spec.name] = stand_in
-    return stand_in
+            def __setattr__(self, attribute: str, value: object) -> None:
+                is_child = sys.modules.get(f"{name}.{attribute}", self) is value
+                if name not in loaded and (attribute in _BOOKKEEPING or is_child):
+                    _Module.__setattr__(self, attribute, value)
+                else:
+                    setattr(wake(name), attribute, value)
+
+            def __delattr__(self, attribute: str) -> None:
+                delattr(wake(name), attribute)
+
+        return _placeholder(spec, Postponed)
+
+
+class _Stub(_Module):  # type: ignore[misc, valid-type]
+    def __getattr__(self, attribute: str) -> "Any":
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        return lambda *arguments, **keywords: None
+
+
+def _placeholder(spec: "ModuleSpec", kind: "type[ModuleType]") -> "ModuleType":
+    module = kind(spec.name)
+    bootstrap._init_module_attrs(spec, module)
+    return module
+
+
+def _own_names(module: object) -> "dict[str, Any]":
+    """Without waking it."""
+    names: dict[str, Any] = object.__getattribute__(module, "__dict__")
+    return names

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    from freezer.bisect.model import Bisection
     from freezer.crash.model import Crash
 
 Outcome = Literal["passed", "failed", "crashed", "hung"]
@@ -27,6 +28,8 @@ class CaseResult:
     stderr: str = ""
     notes: tuple[str, ...] = ()
     runs: int = 1
+    bisection: Bisection | None = None
+    unfrozen: Outcome | None = None  # after a crash or hang: how the case ends when run from its sources
 
 
 @dataclass(frozen=True)

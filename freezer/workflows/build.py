@@ -26,6 +26,7 @@ from freezer.recipe import load_recipe
 from freezer.runtime import protocol
 from freezer.smoke.preflight import host_platform
 from freezer.smoke.result import CaseResult
+from freezer.smoke.session import Session
 from freezer.workflows.layers import Layers, check_toolchain, make_layers
 from freezer.workflows.project import Project
 from freezer.workflows.smoke import SmokeOptions, smoke
@@ -75,7 +76,11 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
     cases: tuple[CaseResult, ...] = ()
     if options.smoke:
         hidden = (recipe.folder, project.cache.root)
-        cases = smoke(bundle, SmokeOptions(hide=hidden), progress).cases
+
+        def unfrozen() -> Session:
+            return project.unfrozen(find_app_files(recipe, bundle.parent, [project.cache.root]))
+
+        cases = smoke(bundle, SmokeOptions(hide=hidden, unfrozen=unfrozen), progress).cases
     return BuildResult(
         bundle=bundle,
         backend=backend.name,

@@ -1,10 +1,13 @@
 """Test every bundle at a path, from the bundles alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from freezer.bisect.model import DEFAULT_BUDGET
+from freezer.crash.model import Run
 from freezer.errors import UsageError
 from freezer.manifest import find_bundles, read_manifest
 from freezer.manifest.model import Case, Manifest, symbols_folder
@@ -12,7 +15,8 @@ from freezer.progress import Progress
 from freezer.runtime import protocol
 from freezer.smoke.preflight import CannotRun
 from freezer.smoke.result import CaseResult, SmokeResult
-from freezer.smoke.session import BundleSession
+from freezer.smoke.session import BundleSession, Session
+from freezer.workflows.bisect import bisect_case, compare_unfrozen
 
 _START_CASE = "start"
 _NOTHING_MORE = (
@@ -25,6 +29,18 @@ _NOTHING_MORE = (
 class SmokeOptions:
     case: str | None = None  # run only the case of this name
     hide: tuple[Path, ...] = ()  # folders of sources that the app must do without
+    repeat: int = 1  # run each case at least so often
+    bisect: bool = True
+    budget: float = DEFAULT_BUDGET  # seconds, for bisecting one case
+    unfrozen: Callable[[], Session] | None = None  # runs the app's sources, when they are at hand
+
+
+class _RememberingSession(BundleSession):
+    latest: Run
+
+    def run(self, case: Case, trial: Mapping[str, Any] | None = None, timeout: float | None = None) -> Run:
+        self.latest = super().run(case, trial, timeout)
+        return self.latest
 
 
 def smoke(path: Path, options: SmokeOptions, progress: Progress) -> SmokeResult:
@@ -35,9 +51,8 @@ def smoke(path: Path, options: SmokeOptions, progress: Progress) -> SmokeResult:
     results: list[CaseResult] = []
     for bundle, manifest in manifests.items():
         cases = [case for case in _cases(manifest) if options.case in (None, case.name)]
-        results += _test(
-            BundleSession(bundle, manifest, hide=options.hide, symbols=symbols_folder(bundle)), cases, progress
-        )
+        session = _RememberingSession(bundle, manifest, hide=options.hide, symbols=symbols_folder(bundle))
+        results += _test(session, cases, options, progress)
     return SmokeResult(tuple(results))
 
 
@@ -45,7 +60,9 @@ def _cases(manifest: Manifest) -> tuple[Case, ...]:
     return manifest.cases or (Case(_START_CASE),)
 
 
-def _test(session: BundleSession, cases: Sequence[Case], progress: Progress) -> Iterator[CaseResult]:
+def _test(
+    session: _RememberingSession, cases: Sequence[Case], options: SmokeOptions, progress: Progress
+) -> Iterator[CaseResult]:
     with ExitStack() as cleanup:
         opened = None
         for case in cases:
@@ -53,11 +70,23 @@ def _test(session: BundleSession, cases: Sequence[Case], progress: Progress) -> 
                 try:
                     # Opened within the first step, since making a copy can take a while.
                     opened = opened or cleanup.enter_context(session)
-                    result = opened.check(case) if session.manifest.cases else _check_start(opened, case)
+                    repeated = replace(case, repeat=max(case.repeat, options.repeat))
+                    result = opened.check(repeated) if session.manifest.cases else _check_start(opened, case)
                 except CannotRun as error:
                     result = CaseResult(session.name, case.name, "failed", 0, cause=error.cause, fix=error.fix, runs=0)
                 step.note(result.outcome)
-            yield result
+            yield _investigate(session, case, result, options, progress) if result.crash else result
+
+
+def _investigate(
+    session: _RememberingSession, case: Case, result: CaseResult, options: SmokeOptions, progress: Progress
+) -> CaseResult:
+    result = replace(result, culprits=())  # only a bisection names any
+    if options.bisect:
+        result = bisect_case(session, case, result, session.latest, options.budget, progress)
+    if options.unfrozen and session.manifest.cases:
+        result = compare_unfrozen(options.unfrozen, case, result, progress)
+    return result
 
 
 def _check_start(session: BundleSession, case: Case) -> CaseResult:

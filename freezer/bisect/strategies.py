@@ -1,0 +1,177 @@
+"""The ways of leaving modules out, in the order in which a bisection tries them."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from freezer.bisect.model import Bisection, Change, Observation, Strategy, Trial, Verdict
+from freezer.bisect.repeats import CONFIDENCE, Inconsistent, NotReproduced, Repeater
+from freezer.bisect.search import Search, until_consistent
+from freezer.bisect.suspects import Suspects
+from freezer.progress import Step
+
+
+class OutOfTime(Exception):
+    """A trial function raises this to end the bisection."""
+
+
+@dataclass(frozen=True)
+class _Answer:
+    summary: str
+    culprits: tuple[str, ...] = ()
+    strategy: Strategy | None = None
+
+
+def bisect_modules(suspects: Suspects, try_change: Callable[[Change], Observation], step: Step) -> Bisection:
+    return _Bisector(suspects, try_change, step).run()
+
+
+class _Bisector:
+    def __init__(self, suspects: Suspects, try_change: Callable[[Change], Observation], step: Step) -> None:
+        self._suspects, self._try_change, self._step = suspects, try_change, step
+        self._repeater = Repeater(self._try, costly=suspects.crash.signal is None)
+        self._strategy: Strategy = "lazy"
+        self._trials: list[Trial] = []
+        self._fewest_executed = frozenset(suspects.modules)  # in a trial that crashed
+        self._faulting = suspects.faulting_module()
+
+    def run(self) -> Bisection:
+        try:
+            answer = until_consistent(self._repeater, self._first_answer)
+        except OutOfTime:
+            answer = _Answer("The time budget ran out; `freezer bisect --budget SECONDS` allows more.")
+        except NotReproduced:
+            answer = _Answer("It did not happen again when the case was repeated.")
+        except Inconsistent:
+            answer = _Answer("The trials kept contradicting each other.")
+        modules, rate = self._suspects.modules, self._repeater.rate
+        return Bisection(
+            culprits=answer.culprits,
+            strategy=answer.strategy,
+            summary=answer.summary,
+            suspects=len(modules),
+            ruled_out=tuple(n for n in modules if n not in self._fewest_executed and n not in answer.culprits),
+            trials=tuple(self._trials),
+            crash_rate=rate if rate < 1 else None,
+            confidence=CONFIDENCE if rate < 1 and answer.culprits else None,
+            recipe_line=f"uncompiled = {json.dumps(answer.culprits)}" if answer.strategy == "bytecode" else None,
+        )
+
+    def _first_answer(self) -> _Answer:
+        # One run tells whether the compiler is at fault. Asked later, another strategy would answer without the cure.
+        return self._swap_bytecode() or self._import_innermost() or self._replay() or self._make_lazy()
+
+    def _try(self, change: Change) -> Verdict:
+        if self._strategy == "bytecode":
+            names, left_out = self._suspects.compiled, change.bytecode
+        else:
+            names, left_out = self._suspects.modules, change.lazy | change.stubbed
+        kept = tuple(name for name in names if name not in left_out)
+        self._step.note(f"run {len(self._trials) + 1}: {self._strategy}, {len(kept):,} of {len(names):,} modules")
+        started = time.monotonic()
+        seen = self._try_change(change)
+        verdict = seen.verdict
+        if verdict == "no crash" and change.stubbed and self._faulting not in seen.executed:
+            verdict = "cannot tell"  # the stubs only kept the app from reaching the fault
+        if verdict == "same crash":
+            executed = seen.executed.intersection(self._suspects.modules)
+            self._fewest_executed = min(executed, self._fewest_executed, key=len)
+        self._trials.append(Trial(self._strategy, kept, len(names) - len(kept), verdict, time.monotonic() - started))
+        return verdict
+
+    def _swap_bytecode(self) -> _Answer | None:
+        self._strategy = "bytecode"
+        compiled = self._suspects.compiled
+        if not compiled or self._repeater.verdict(Change(bytecode=frozenset(compiled))) != "no crash":
+            return None
+        culprits: list[str] = []
+        cured: frozenset[str] = frozenset()
+        self._repeater.reproduce(Change())
+        # Several modules may each crash when compiled, and the recipe line has to cure all of them.
+        while not culprits or self._repeater.firm_verdict(Change(bytecode=cured), at_least=1) == "same crash":
+            found = self._search_compiled(cured)
+            if not found:
+                return None
+            culprits += found
+            cured = frozenset(name for name in compiled if any(f"{name}.".startswith(f"{c}.") for c in culprits))
+        self._repeater.reproduce_again(Change())
+        return _Answer(f"It happens only when Nuitka compiles {_listed(culprits)}.", tuple(culprits), "bytecode")
+
+    def _search_compiled(self, cured: frozenset[str]) -> tuple[str, ...]:
+        search = Search(self._repeater, lambda left_out: Change(bytecode=left_out | cured))
+        return search.isolate([[name for name in self._suspects.compiled if name not in cured]]).culprits
+
+    def _import_innermost(self) -> _Answer | None:
+        self._strategy = "innermost"
+        innermost = self._suspects.innermost_import()
+        if innermost is None:
+            return None
+        alone = Change(imports=(innermost,), lazy=frozenset(self._suspects.modules) - {innermost})
+        if self._repeater.verdict(alone) != "same crash":
+            return None
+        self._repeater.reproduce_again(alone)
+        return _Answer(f"Importing {innermost} is enough.", (innermost,), "innermost")
+
+    def _replay(self) -> _Answer | None:
+        self._strategy = "replay"
+        suspects, innermost = self._suspects, self._suspects.innermost_import()
+
+        def without(left_out: frozenset[str]) -> Change:
+            imports = tuple(name for name in suspects.in_order if name not in left_out)
+            return Change(imports=imports, lazy=left_out.difference(suspects.standard))
+
+        if innermost is None or self._repeater.verdict(without(frozenset())) != "same crash":
+            return None
+        others = [name for name in suspects.modules if name != innermost]
+        found = Search(self._repeater, without).isolate([*suspects.groups(others), suspects.standard])
+        if not found.culprits:
+            if found.undecided:
+                return None
+            self._repeater.reproduce_again(without(found.left_out))
+        culprits = self._in_order([*found.culprits, innermost])
+        return _Answer(f"Importing {', then '.join(culprits)} is enough.", culprits, "replay")
+
+    def _make_lazy(self) -> _Answer:
+        self._strategy = "lazy"
+        suspects = self._suspects
+        search = Search(self._repeater, lambda left_out: Change(lazy=left_out), suspects.carriers)
+        found = search.isolate(suspects.groups(suspects.modules))
+        if found.culprits:
+            culprits = self._in_order(found.culprits)
+            return _Answer(f"It goes away when {_listed(culprits, 'or')} is not imported.", culprits, "lazy")
+        least = Change(lazy=found.left_out)
+        self._repeater.reproduce(least)
+        if answer := self._stub(least):
+            return answer
+        self._strategy = "lazy"
+        if found.undecided:
+            where = f" The fault is in {self._faulting}." if self._faulting else ""
+            return _Answer(f"{len(found.undecided):,} modules could not be left out without breaking the app.{where}")
+        if self._faulting is None:
+            return _Answer("It needs no import that can be left out, and no module but the entry holds the fault.")
+        self._repeater.reproduce_again(least)
+        summary = f"The fault is in code that the app calls in {self._faulting}, and needs no other import."
+        return _Answer(summary, (self._faulting,), "lazy")
+
+    def _stub(self, least: Change) -> _Answer | None:
+        """Laziness cannot remove a module that the app uses, although a call to it may do the damage."""
+        self._strategy = "stub"
+        suspects = self._suspects
+        if self._faulting is None:
+            return None
+        spared = {self._faulting, *suspects.python_stack()}
+        spared.update(*(suspects.carriers[name] for name in tuple(spared) if name))
+        used = [name for name in suspects.own if name in self._fewest_executed and name not in spared]
+        search = Search(self._repeater, lambda left_out: replace(least, stubbed=left_out), suspects.carriers)
+        culprits = self._in_order(search.isolate(suspects.groups(used)).culprits)
+        if not culprits:
+            return None
+        return _Answer(f"The case passes when calls to {_listed(culprits, 'or')} do nothing.", culprits, "stub")
+
+    def _in_order(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name for name in self._suspects.in_order if name in names)
+
+
+def _listed(names: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, (", ".join(names[:-1]), names[-1])))

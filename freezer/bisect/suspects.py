@@ -1,0 +1,108 @@
+"""The modules of a run that crashed: whose they are, who imported them, and which of them holds the fault."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+from freezer.crash.model import Crash, ImportRecord
+from freezer.manifest.model import Manifest
+from freezer.runtime import protocol
+
+_STANDARD_FILE = re.compile(r"^<|/lib/python3\.\d+/(?!site-packages/)")
+
+
+class Suspects:
+    """`entry` is the module that the app starts in, which every run needs."""
+
+    def __init__(self, records: Iterable[ImportRecord], crash: Crash, manifest: Manifest, entry: str | None) -> None:
+        self.crash = crash
+        self._records: dict[str, ImportRecord] = {}
+        self._loader_of: dict[str, str] = {}
+        for record in records:
+            if record.kind == protocol.LIBRARY:
+                module, _, library = record.name.partition(":")
+                self._loader_of.setdefault(library, module)
+            elif record.finished or record.name in crash.imports:  # a lazy import would hide an ImportError
+                self._records.setdefault(record.name, record)
+        own_tops = {_top(name) for name in manifest.app_modules}
+        dependency_tops = {name for package in manifest.packages for name in package.modules} - own_tops
+        self.in_order = [name for name in self._records if name != entry]
+        self.standard = [name for name in self.in_order if _is_standard(name) and _top(name) not in own_tops]
+        standard = set(self.standard)
+        self.modules = [name for name in self.in_order if name not in standard]
+        self.own = [name for name in self.modules if _top(name) not in dependency_tops]
+        self.carriers = self._find_carriers()
+        # A script is compiled too, though it is never imported.
+        compiled = set(manifest.compiled)
+        self.compiled = [name for name in manifest.app_modules if name in compiled and name not in self._records]
+        self.compiled += [name for name in self._records if name in compiled]
+
+    def _find_carriers(self) -> dict[str, frozenset[str]]:
+        carriers: dict[str, frozenset[str]] = {}
+        for name, record in self._records.items():
+            direct = [other for other in (record.parent, *_packages_of(name)) if other and other in carriers]
+            carriers[name] = frozenset(direct).union(*(carriers[other] for other in direct))
+        return carriers
+
+    def groups(self, names: Sequence[str]) -> list[list[str]]:
+        """Likeliest first: the app's extensions, its other modules, and then the same of its dependencies."""
+        own = set(self.own)
+        return [
+            [name for name in names if (name in own) == is_own and self._is_extension(name) == is_extension]
+            for is_own in (True, False)
+            for is_extension in (True, False)
+        ]
+
+    def _is_extension(self, name: str) -> bool:
+        return self._records[name].kind == "extension"
+
+    def innermost_import(self) -> str | None:
+        """A standard module's import counts as work of the module that asked for it."""
+        modules = set(self.modules)
+        return next((name for name in reversed(self.crash.imports) if name in modules), None)
+
+    def faulting_module(self) -> str | None:
+        """The module that the blamed library is, or that loaded it, or else whose Python code was running."""
+        library = self.crash.library
+        if library is None:
+            return None
+        if extension := self._extension_in(self.crash.library_path or library):
+            return extension
+        for name, loader in self._loader_of.items():
+            if library.startswith(name):  # libx.so may be a link to libx.so.1
+                return loader if loader in self.modules else None
+        callers = (self._extension_in(frame.library) for frame in self.crash.native_stack if frame.library)
+        return next(filter(None, callers), None) or next(iter(self.python_stack()), None)
+
+    def python_stack(self) -> list[str | None]:
+        """The modules on the faulting thread's stack, innermost first, without standard ones. The entry is None."""
+        threads = self.crash.python_threads
+        if not threads or (self.crash.signal and not threads[0].faulting):
+            return []
+        files = dict.fromkeys(frame.file.replace("\\", "/") for frame in threads[0].frames)
+        return [self._module_in(file) for file in files if not _STANDARD_FILE.search(file)]
+
+    def _module_in(self, file: str) -> str | None:
+        return _longest_ending(file.removesuffix(".py").removesuffix("/__init__").replace("/", "."), self.modules)
+
+    def _extension_in(self, path: str) -> str | None:
+        folder, _, file = path.rpartition("/")
+        stem = file.partition(".")[0]
+        named = [name for name in self.modules if self._is_extension(name) and name.rpartition(".")[2] == stem]
+        return named[0] if len(named) == 1 else _longest_ending(f"{folder.replace('/', '.')}.{stem}", named)
+
+
+def _longest_ending(dotted: str, names: Iterable[str]) -> str | None:
+    return max((name for name in names if f".{dotted}".endswith(f".{name}")), key=len, default=None)
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _packages_of(name: str) -> list[str]:
+    return [name[:index] for index, letter in enumerate(name) if letter == "."]
+
+
+def _is_standard(name: str) -> bool:
+    return _top(name) in sys.stdlib_module_names or name.startswith("_sysconfigdata")

@@ -1,0 +1,33 @@
+"""A bisection, as text and as JSON."""
+
+from typing import Any
+
+from freezer.bisect.model import Bisection
+from freezer.report.text import Line, counted, labelled
+
+_MOST_NAMES = 8
+
+
+def bisection_fields(bisection: Bisection) -> dict[str, Any]:
+    trials = [vars(trial) | {"seconds": round(trial.seconds, 3)} for trial in bisection.trials]
+    return vars(bisection) | {"trials": trials}
+
+
+def bisection_lines(bisection: Bisection) -> list[Line]:
+    """What follows the culprits, or takes their place."""
+    lines: list[Line] = []
+    if not bisection.culprits:
+        lines += labelled("culprit", f"not isolated after {counted(len(bisection.trials), 'run')}", "bold")
+    lines += labelled("", bisection.summary)
+    if not bisection.culprits:
+        lines += labelled("ruled out", _ruled_out(bisection))
+    if bisection.crash_rate:
+        sure = f"; the answer holds with {bisection.confidence:.0%} confidence" if bisection.confidence else ""
+        lines += labelled("flaky", f"in about {bisection.crash_rate:.0%} of runs{sure}", "yellow")
+    return lines
+
+
+def _ruled_out(bisection: Bisection) -> str:
+    names = bisection.ruled_out
+    listed = ", ".join(names[:_MOST_NAMES]) + (", ... (--json lists all)" if len(names) > _MOST_NAMES else "")
+    return f"{len(names):,} of {counted(bisection.suspects, 'module')}" + (f": {listed}" if names else "")

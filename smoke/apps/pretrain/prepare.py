@@ -8,7 +8,7 @@ import torch
 from tokenizers import ByteLevelBPETokenizer
 
 LENGTH = 512
-WORDS = [
+WORDS = "select insert update delete table index from where join order group limit value null".split()  # noqa: SIM905
     "select",
     "insert",
     "update",

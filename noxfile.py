@@ -47,3 +47,10 @@ def apps(session: nox.Session) -> None:
     """Freeze every app of smoke/apps with each backend, and run it on a bare root."""
     session.install("-e", ".[dev]")
     session.run("pytest", "smoke/test_apps.py", "smoke/test_ml.py", *session.posargs)
+
+
+@nox.session
+def crashes(session: nox.Session) -> None:
+    """Freeze every crashing app with each backend, and check the culprits that bisection names."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "smoke/test_crashes.py", *session.posargs)

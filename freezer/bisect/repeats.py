@@ -12,12 +12,14 @@ from typing import Generic, TypeVar
 from freezer.bisect.model import Verdict
 
 CONFIDENCE = 0.99
-_MISS_WHILE_SEARCHING = 0.02  # the confirmation catches these
-_MISS_WHILE_CONFIRMING = (1 - CONFIDENCE) / 2  # halved, since the rate is an estimate
+_MISS_WHILE_SEARCHING = 0.03  # the confirmation catches these
+_MISS_WHILE_CONFIRMING = (1 - CONFIDENCE) / 10  # with a margin, since the rate is an estimate
 _CRASHES_FOR_A_RATE = 5
 _MOST_RUNS_TO_REPRODUCE = 40
 _MOST_RUNS_OF_COSTLY = 2
 _MOST_UNCLEAR_RUNS = 2
+_RUNS_FOR_A_DOUBT = 4
+_ASSUMED_CLEAN_RUNS = 3  # a lucky streak must not make a clean run look conclusive
 
 _Setup = TypeVar("_Setup", bound=Hashable)
 
@@ -41,19 +43,24 @@ class Repeater(Generic[_Setup]):
     def __init__(self, run: Callable[[_Setup], Verdict], *, costly: bool = False) -> None:
         self._run, self._costly = run, costly
         self._seen: defaultdict[_Setup, Counter[Verdict]] = defaultdict(Counter)
-        self._doubts = 0
+        self._crashes = self._misses = self._doubts = 0
 
     @property
     def rate(self) -> float:
-        crashing = [seen for seen in self._seen.values() if seen["same crash"]]
-        crashes, clean = (sum(seen[verdict] for seen in crashing) for verdict in ("same crash", "no crash"))
-        return crashes / (crashes + clean) if clean else 1.0
+        """Among the runs of setups that have crashed."""
+        return self._rate(assumed_clean=0)
+
+    def _rate(self, assumed_clean: int) -> float:
+        return self._crashes / (self._crashes + self._misses + assumed_clean) if self._misses else 1.0
+
+    def _clean_runs(self, miss: float) -> int:
+        return runs_to_see(self._rate(_ASSUMED_CLEAN_RUNS), miss) + self._doubts * _RUNS_FOR_A_DOUBT
 
     def verdict(self, setup: _Setup) -> Verdict:
-        return self._settle(setup, runs_to_see(self.rate, _MISS_WHILE_SEARCHING) + self._extra_runs)
+        return self._settle(setup, self._clean_runs(_MISS_WHILE_SEARCHING))
 
     def firm_verdict(self, setup: _Setup, at_least: int) -> Verdict:
-        return self._settle(setup, max(at_least, runs_to_see(self.rate, _MISS_WHILE_CONFIRMING)) + self._extra_runs)
+        return self._settle(setup, max(at_least, self._clean_runs(_MISS_WHILE_CONFIRMING)))
 
     def doubt(self) -> None:
         """Ask for more clean runs from now on."""
@@ -69,10 +76,6 @@ class Repeater(Generic[_Setup]):
         self.reproduce(setup)
         for _ in range(0 if self._costly else times if self.rate == 1 else 1):
             self._crash(setup)
-
-    @property
-    def _extra_runs(self) -> int:
-        return self._doubts * runs_to_see(self.rate, 0.25)
 
     def _settle(self, setup: _Setup, clean_runs: int) -> Verdict:
         seen = self._seen[setup]
@@ -97,13 +100,21 @@ class Repeater(Generic[_Setup]):
 
     def _once(self, setup: _Setup) -> Verdict:
         was_deterministic = self.rate == 1
-        verdict = self._run(setup)
-        seen = self._seen[setup]
-        seen[verdict] += 1
+        verdict = self._record(setup)
         if was_deterministic and self.rate < 1:
             for _ in range(0 if self._costly else _MOST_RUNS_TO_REPRODUCE):
-                if seen["same crash"] >= _CRASHES_FOR_A_RATE:
+                if self._seen[setup]["same crash"] >= _CRASHES_FOR_A_RATE:
                     break
-                seen[self._run(setup)] += 1
+                self._record(setup)
             raise Inconsistent
+        return verdict
+
+    def _record(self, setup: _Setup) -> Verdict:
+        verdict, seen = self._run(setup), self._seen[setup]
+        if verdict == "same crash":
+            self._crashes += 1
+            self._misses += 0 if seen["same crash"] else seen["no crash"]
+        elif verdict == "no crash" and seen["same crash"]:
+            self._misses += 1
+        seen[verdict] += 1
         return verdict

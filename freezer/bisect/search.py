@@ -9,6 +9,8 @@ from freezer.bisect.repeats import Inconsistent, Repeater
 
 _MOST_SPLITS = 8
 _MOST_ATTEMPTS = 5
+# For each culprit, by their number. A pair is what an unnoticed flaky crash most often looks like.
+_CLEAN_RUNS = {1: 1, 2: 4}
 
 _Setup = TypeVar("_Setup", bound=Hashable)
 _Answer = TypeVar("_Answer")
@@ -110,6 +112,9 @@ class Search(Generic[_Setup]):
                 return found
             # A second culprit is rarer than a flaky crash, which would go on adding innocents.
             self._repeater.reproduce_again(self._setup(group, group[:enough] + found))
+            rest = self._setup(group, group[:enough] + found[1:])
+            if self._repeater.rate < 1 and self._repeater.firm_verdict(rest, at_least=1) == "same crash":
+                del found[0]
 
     def _confirm(self) -> tuple[str, ...]:
         """Without any one culprit the failure must be gone, and the last run must fail."""
@@ -118,11 +123,11 @@ class Search(Generic[_Setup]):
         culprits = []
         for name in candidates:
             setup = self._without(self._left_out() | {name})
-            verdict = self._repeater.firm_verdict(setup, at_least=2 if len(candidates) < 3 else 1)
+            verdict = self._repeater.firm_verdict(setup, at_least=_CLEAN_RUNS.get(len(candidates), 1))
             if verdict == "same crash":
                 raise Inconsistent
             if verdict == "no crash":
                 culprits.append(name)
         if candidates:
-            self._repeater.reproduce_again(self._setup(), times=3 if len(candidates) < 3 else 1)
+            self._repeater.reproduce_again(self._setup(), times=2 if len(candidates) > 2 else 3)
         return tuple(culprits)

@@ -1,5 +1,6 @@
 """The program layer's native parts, each cached by its inputs: the executables, and Nuitka's libraries."""
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -53,11 +54,11 @@ class ProgramMaker:
         place = self.cache.place(kind, self.toolchain, self.arguments, self._files_in_arguments(), hashes, more)
         return cached_layer(self.cache, place, fill)
 
-    def _files_in_arguments(self) -> list[str]:
+    def _files_in_arguments(self) -> list[tuple[str, str]]:
         words = {word for argument in self.arguments for word in re.split("[=:;]", argument)} - {"", "."}
         named = [self.folder / word for word in sorted(words) if len(word) < 200 and not word.startswith("-")]
         inside = [path for folder in named if folder.is_relative_to(self.folder) for path in sorted(folder.rglob("*"))]
-        return [hash_file(path) for path in named + inside if path.is_file()]
+        return [(os.path.relpath(path, self.folder), hash_file(path)) for path in named + inside if path.is_file()]
 
 
 def _paths(sources: Mapping[str, Source]) -> dict[str, Path]:

@@ -36,6 +36,13 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def troubleshooting(session: nox.Session) -> None:
+    """Rewrite docs/troubleshooting.md from the diagnosis rules."""
+    session.install("-e", ".")
+    session.run("python", "-m", "freezer.diagnose.page", "docs/troubleshooting.md")
+
+
+@nox.session
 def smoke(session: nox.Session) -> None:
     """Freeze real apps and run them. `-- -m slow` runs the long cases instead."""
     session.install("-e", ".[dev]")

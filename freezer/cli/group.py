@@ -7,7 +7,7 @@ import click
 
 from freezer.version import __version__
 
-COMMANDS = ("build", "smoke", "bisect", "lock")
+COMMANDS = ("build", "smoke", "bisect", "explain", "lock")
 
 
 class _LazyGroup(click.Group):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from freezer.crash.model import Run
+from freezer.diagnose import Shipped
 from freezer.manifest.model import CASE_FILES, MANIFEST_NAME, Case, Manifest
 from freezer.runtime import protocol
 from freezer.smoke import namespaces
@@ -48,7 +49,10 @@ class Session(ABC):
 
     def judge(self, case: Case, run: Run) -> CaseResult:
         """The verdict on the latest run."""
-        return judge(self.name, case, run, self._sandbox.created)
+        return judge(self.name, case, run, self._sandbox.created, self._shipped())
+
+    def _shipped(self) -> Shipped | None:
+        return None
 
     def check(self, case: Case) -> CaseResult:
         """Run the case `repeat` times, or until a run goes wrong."""
@@ -66,11 +70,21 @@ class BundleSession(Session):
     """Runs a bundle. Entering it, and running a case, raise CannotRun when that is hopeless."""
 
     def __init__(
-        self, bundle: Path, manifest: Manifest, *, hide: Sequence[Path] = (), symbols: Path | None = None
+        self,
+        bundle: Path,
+        manifest: Manifest,
+        *,
+        hide: Sequence[Path] = (),
+        symbols: Path | None = None,
+        sources: Path | None = None,
     ) -> None:
         super().__init__(manifest.name)
         self.bundle, self.manifest = bundle.resolve(), manifest
         self._hide, self._symbols = hide, symbols.resolve() if symbols else None
+        self._sources = sources
+
+    def _shipped(self) -> Shipped:
+        return Shipped(self.manifest, self.bundle, self._sandbox.folder, self._sources)
 
     def _open(self, cleanup: contextlib.ExitStack) -> Sandbox:
         require_compatible(self.manifest)

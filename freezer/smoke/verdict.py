@@ -2,9 +2,11 @@
 
 import signal
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from freezer.crash.model import Crash, Run
+from freezer.diagnose import Finding, Shipped, diagnose, excerpt
 from freezer.manifest.model import Case, Server
 from freezer.smoke import output
 from freezer.smoke.output import quote
@@ -18,9 +20,12 @@ class _Problem(NamedTuple):
     cause: str
     fix: str
     outcome: Outcome = "failed"
+    last_words: str = ""  # of the app's error output
 
 
-def judge(bundle: str, case: Case, run: Run, created: Callable[[str], bool]) -> CaseResult:
+def judge(
+    bundle: str, case: Case, run: Run, created: Callable[[str], bool], shipped: Shipped | None = None
+) -> CaseResult:
     """`created` tells whether the run wrote a file that matches a glob."""
     stderr = output.tail(run.stderr)
     problem = (
@@ -30,6 +35,8 @@ def judge(bundle: str, case: Case, run: Run, created: Callable[[str], bool]) -> 
         or _output(case, run)
         or _files(case, created)
     )
+    if problem:
+        problem = _diagnosed(problem, run, shipped)
     crash = run.crash if problem and problem.outcome != "failed" else None
     return CaseResult(
         bundle=bundle,
@@ -45,6 +52,36 @@ def judge(bundle: str, case: Case, run: Run, created: Callable[[str], bool]) -> 
         stderr=stderr,
         notes=run.notes,
     )
+
+
+def _diagnosed(problem: _Problem, run: Run, shipped: Shipped | None) -> _Problem:
+    """Put the root cause first, if the rules know it, and what was seen after it."""
+    findings = _findings(problem, run, shipped)
+    seen = problem.cause.removesuffix(".")
+    # An error that no rule knows stays in sight, since the app may have got over the one that was found.
+    if problem.last_words and not (findings and diagnose(problem.last_words)):
+        seen += f": {quote(problem.last_words)}"
+    if not findings:
+        return problem._replace(cause=f"{seen}.")
+    cause = (
+        f"{findings[0].cause.removesuffix('.')} ({seen.replace('The ', 'the ', 1) if seen[:4] == 'The ' else seen})."
+    )
+    return problem._replace(cause=cause, fix=findings[0].fix)
+
+
+def _findings(problem: _Problem, run: Run, shipped: Shipped | None) -> list[Finding]:
+    errors = _read(run.stderr)
+    if problem.outcome == "failed":
+        return diagnose(errors, shipped) or (diagnose(_read(run.stdout), shipped) if run.status else [])
+    # The supervisor saw the crash itself, and only a message that ends a process can add to that.
+    uncaught = diagnose(errors.partition("terminate called after")[2], shipped)
+    findings = uncaught + [finding for finding in diagnose(errors, shipped) if finding.rule.fatal]
+    return [finding for finding in findings if not finding.rule.symptom]
+
+
+def _read(file: Path) -> str:
+    with file.open("rb") as stream:
+        return excerpt(stream)
 
 
 def _crash(crash: Crash | None) -> _Problem | None:
@@ -92,12 +129,14 @@ def _exit(case: Case, run: Run, stderr: str) -> _Problem | None:
     if run.status == case.exit_code:
         return None
     expected = f" instead of exiting with {case.exit_code}" if case.exit_code else ""
-    return _Problem(f"The app {_ending(run)}{expected}{_last_words(stderr)}.", _fix_for(stderr))
+    return _Problem(f"The app {_ending(run)}{expected}.", _READ_STDERR, last_words=_last_words(stderr))
 
 
 def _reply(server: Server, run: Run, stderr: str) -> _Problem | None:
     if run.reply is None:
-        return _Problem(f"The app {_ending(run)} before {server.url} answered{_last_words(stderr)}.", _fix_for(stderr))
+        return _Problem(
+            f"The app {_ending(run)} before {server.url} answered.", _READ_STDERR, last_words=_last_words(stderr)
+        )
     fix = "Mend the app, or correct the case's server settings."
     if run.reply.status != server.status:
         return _Problem(f"{server.url} answered with status {run.reply.status}, not {server.status}.", fix)
@@ -116,22 +155,9 @@ def _ending(run: Run) -> str:
 
 
 def _last_words(stderr: str) -> str:
-    line = output.exception_line(stderr) or stderr.strip().rpartition("\n")[2]
-    return f": {quote(line.strip())}" if line else ""
-
-
-def _fix_for(stderr: str) -> str:
-    exception = output.exception_line(stderr) or ""
-    kind = exception.partition(":")[0]
-    if kind.endswith("MemoryError"):
-        return _MORE_MEMORY
-    if kind == "ModuleNotFoundError":
-        return "Add the module's package to the requirements, and check that the recipe does not exclude it."
-    if kind == "FileNotFoundError":
-        return "Ship the file with [[data]], or list it in the case's files."
-    if "Read-only file system" in exception:
-        return "Set writable = true on the [[data]] that the app writes to."
-    return _READ_STDERR
+    # Errors in destructors are printed after the one that ended the app.
+    line = output.exception_line(stderr.partition("\nException ignored ")[0]) or output.exception_line(stderr)
+    return (line or stderr.strip().rpartition("\n")[2]).strip()
 
 
 def _output(case: Case, run: Run) -> _Problem | None:

@@ -15,9 +15,12 @@ from freezer.bundle.assemble import assemble, keep_symbols
 from freezer.bundle.cache import Cache, DamagedEntry
 from freezer.bundle.cases import plan_cases
 from freezer.bundle.data import FoundData, find_data
+from freezer.bundle.data_checks import check_data
 from freezer.bundle.outputs import manifest_before
 from freezer.bundle.places import PROGRAM_SUFFIX, STAND_IN
+from freezer.diagnose.tools import diagnosing_tools
 from freezer.env import ensure_lock
+from freezer.env.torch_build import installed_torch
 from freezer.errors import BuildError, UsageError
 from freezer.manifest import Manifest
 from freezer.manifest.model import Case, Package, symbols_folder
@@ -60,6 +63,7 @@ class BuildResult:
         return all(case.outcome == "passed" for case in self.cases)
 
 
+@diagnosing_tools()
 def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> BuildResult:
     started = time.monotonic()
     progress = _KeepingWarnings(observer)
@@ -68,6 +72,8 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
     backend.check_programs()
     bundle = options.dist.absolute() / recipe.app.name
     manifest_before(bundle)  # refuses a folder of the user's before any long step
+    check_data(find_data(recipe, {}, bundle.parent), progress)
+    installed_torch(recipe)  # refuses a build of torch that is not the one asked for
     lock = ensure_lock(recipe, locked=options.locked, offline=options.offline, progress=progress)
     project = Project(recipe, lock, Cache.of_user(), options.offline, progress)
     log = project.cache.place("logs", bundle).with_suffix(".log")
@@ -80,7 +86,7 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
         def unfrozen() -> Session:
             return project.unfrozen(find_app_files(recipe, bundle.parent, [project.cache.root]))
 
-        cases = smoke(bundle, SmokeOptions(hide=hidden, unfrozen=unfrozen), progress).cases
+        cases = smoke(bundle, SmokeOptions(hide=hidden, sources=recipe.folder, unfrozen=unfrozen), progress).cases
     return BuildResult(
         bundle=bundle,
         backend=backend.name,
@@ -102,6 +108,7 @@ def freeze(project: Project, backend: Backend, bundle: Path, log: Callable[[str]
     files = find_app_files(project.recipe, bundle.parent, [project.cache.root])
     app = AppCode.read(project.recipe, files, project.interpreter, project.progress)
     data = find_data(project.recipe, project.models, bundle.parent)
+    check_data([found for found in data if found.item.hub], project.progress)
     dropped: set[Path] = set()
     while True:
         try:
@@ -142,7 +149,7 @@ def _put_together(
         protocol=protocol.VERSION,
         toolchain=toolchain,
         glibc=glibc.floor_of(plan.binaries, recipe.build.glibc),
-        torch=project.lock.torch or None,
+        torch=installed_torch(recipe) or project.lock.torch or None,
         packages=packages,
         app_modules=tuple(sorted(app.modules)),
         app_imports=app.startup_imports,

@@ -29,6 +29,7 @@ _NOTHING_MORE = (
 class SmokeOptions:
     case: str | None = None  # run only the case of this name
     hide: tuple[Path, ...] = ()  # folders of sources that the app must do without
+    sources: Path | None = None  # the recipe's folder, where a diagnosis looks for what was not shipped
     repeat: int = 1  # run each case at least so often
     bisect: bool = True
     budget: float = DEFAULT_BUDGET  # seconds, for bisecting one case
@@ -51,7 +52,9 @@ def smoke(path: Path, options: SmokeOptions, progress: Progress) -> SmokeResult:
     results: list[CaseResult] = []
     for bundle, manifest in manifests.items():
         cases = [case for case in _cases(manifest) if options.case in (None, case.name)]
-        session = _RememberingSession(bundle, manifest, hide=options.hide, symbols=symbols_folder(bundle))
+        session = _RememberingSession(
+            bundle, manifest, hide=options.hide, symbols=symbols_folder(bundle), sources=options.sources
+        )
         results += _test(session, cases, options, progress)
     return SmokeResult(tuple(results))
 

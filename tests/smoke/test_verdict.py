@@ -39,6 +39,23 @@ def test_bad_runs_get_cause_and_fix(run, case, seen, outcome, words):
     assert result.fix
 
 
+@pytest.mark.parametrize(
+    ("stderr", "crash", "cause", "fix"),
+    [
+        ("ModuleNotFoundError: No module named 'cv2'", None, "lack (the app exited with status 1).", "opencv-python"),
+        ("No module named 'cv2'\nKeyError: 'x'", None, """status 1: "KeyError: 'x'").""", "opencv-python"),
+        ("panicked at a.rs:1:2:\nno\n", Crash("SIGABRT"), "a.rs:1: no (the app crashed with SIGABRT)", "RUST"),
+        ("terminate called after throwing 'std::bad_alloc'", Crash("SIGABRT"), "out of memory", "more memory"),
+        ("No module named 'cv2'", Crash("SIGSEGV", "x.so"), "The app crashed with SIGSEGV in x.so.", "Mend x.so"),
+    ],
+)
+def test_the_diagnosis_comes_first(run, stderr, crash, cause, fix):
+    run.stderr.write_text(stderr)
+    result = judge("app", Case("run"), replace(run, status=1, crash=crash), lambda pattern: False)
+    assert cause in result.cause
+    assert fix in result.fix
+
+
 def test_crash_during_an_import_names_the_innermost_module(run):
     crash = Crash("SIGSEGV", "boom.so", imports=("deep", "deep.boom"))
     result = judge("app", Case("run"), replace(run, status=-11, crash=crash), lambda pattern: False)

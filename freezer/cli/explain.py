@@ -1,0 +1,23 @@
+"""freezer explain"""
+
+from pathlib import Path
+
+import click
+
+from freezer.cli.options import reporting
+from freezer.progress import Progress
+from freezer.report.model import Report
+
+
+@click.command("explain")
+@click.argument("log")
+@reporting
+def command(log: str, progress: Progress) -> Report:
+    """Name the cause in a traceback or a crash log.
+
+    LOG is a file, or - for standard input.
+    """
+    from freezer.report.explain import explain_report
+    from freezer.workflows.explain import explain
+
+    return explain_report(explain(None if log == "-" else Path(log)))

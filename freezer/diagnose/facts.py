@@ -1,0 +1,52 @@
+"""Gathers the facts that a rule's sentences may use."""
+
+import re
+
+from freezer.diagnose.log import NEARBY, Log
+from freezer.diagnose.modules import module_facts
+from freezer.diagnose.rules import Rule, table
+from freezer.diagnose.shipped import Shipped
+from freezer.diagnose.stacks import dump_facts
+
+_LONGEST_FACT = 300
+
+
+def gather(rule: Rule, match: re.Match[str], log: Log, shipped: Shipped | None) -> dict[str, str]:
+    start, end = match.span()
+    before = log.flat[max(0, start - NEARBY) : start].rpartition("Traceback (most")[2]
+    after = log.flat[end : end + NEARBY]
+    nearest = [found[-1] for pattern in rule.before if (found := list(pattern.finditer(before)))]
+    facts = {"caller": log.caller(start)}
+    for each in [*nearest, *filter(None, (pattern.search(after) for pattern in rule.after)), match]:
+        facts |= {name: text for name, text in each.groupdict().items() if text}
+    facts["next_error"] = next(iter(log.errors(end, end + NEARBY)), "")
+    if "earlier" in facts:
+        others = [error for error in log.errors(start - NEARBY, start) if "DataLoader worker" not in error]
+        facts["earlier_error"] = next((error for error in reversed(others) if not _is_aftermath(error)), "")
+    if "path" in facts:
+        facts["path"] = facts["path"].replace("\\\\", "\\")
+    if "module" in facts:
+        facts |= module_facts(facts["module"])
+    if "library" in facts:
+        providers = table("libraries").items()
+        facts["provider"] = next((text for name, text in providers if facts["library"].lower().startswith(name)), "")
+    if "status" in facts:
+        facts |= _windows_status(facts["status"])
+    if "crash" in facts:
+        facts |= dump_facts(log.flat, start)
+    if shipped:
+        facts |= shipped.facts(facts, before + match[0])
+    return {name: _printable(text[:_LONGEST_FACT]) for name, text in facts.items()}
+
+
+def _is_aftermath(error: str) -> bool:
+    return error.startswith(("EOFError", "ConnectionResetError", "BrokenPipeError")) or ": " not in error
+
+
+def _windows_status(written: str) -> dict[str, str]:
+    code = f"0x{int(written, 16 if written[:2] in ('0x', '0X') else 10) & 0xFFFFFFFF:08X}"
+    return {"status": code, **table("windows").get(code, {})}
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -1,0 +1,28 @@
+"""Which distribution provides an import."""
+
+import sys
+
+from packaging.utils import canonicalize_name
+
+from freezer.diagnose.rules import table
+
+
+def distribution_of(module: str) -> str:
+    """Most distributions are named like their module; tables.toml lists the well-known others."""
+    known, parts = table("distributions"), module.split(".")
+    prefixes = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
+    return next((str(known[prefix]) for prefix in prefixes if prefix in known), parts[0].replace("_", "-"))
+
+
+def same_name(one: str, other: str) -> bool:
+    return canonicalize_name(one) == canonicalize_name(other)
+
+
+def module_facts(module: str) -> dict[str, str]:
+    top = module.partition(".")[0]
+    distribution = distribution_of(module)
+    if top in sys.stdlib_module_names or top in table("python")["removed"]:
+        return {"standard": top}
+    # Python names the first part that it cannot find, so the parent of a dotted name is there, unless it is a namespace.
+    is_part = top != module and distribution == distribution_of(top) and top not in table("python")["namespaces"]
+    return {"distribution": distribution, "parent": top if is_part else ""}

@@ -1,0 +1,56 @@
+"""Makes the troubleshooting page from the rules: `python -m freezer.diagnose.page docs/troubleshooting.md`."""
+
+import re
+import sys
+from pathlib import Path
+
+from freezer.diagnose.rules import PLACEHOLDER, Rule, load_rules, table
+
+_INTRODUCTION = """\
+# Troubleshooting
+
+<!-- Made from freezer/diagnose/*.toml by `nox -s troubleshooting`. Edit those files. -->
+
+```
+freezer explain app.log            # a traceback, a faulthandler dump, or a shipped app's crash log
+dist/app/app 2>&1 | freezer explain -
+```
+
+`explain` prints the root cause first, and exits with 0 whether or not it knows one. The log may have lost its line
+breaks, carry prefixes and colour codes, or be UTF-16. Of a long log it reads all, and examines the start, the end, and
+the surroundings of the first and last few errors of each sort. An error that a warning only quotes is no finding.
+
+`build` and `smoke` apply the same rules to a case that does not pass. They also know the bundle, so they can name an
+empty file, a target that is not writable, or a folder beside the recipe that is not listed.
+
+The rules for NVIDIA drivers, GPU memory, Intel's OpenMP runtime, NumPy 1 extensions and Windows are tested on those
+programs' messages, not on the faults themselves. The other rules are tested on programs that really fail.
+
+Below, each fault has what the log says and freezer's answers, from the most general to those that need more evidence.
+"""
+
+
+def page() -> str:
+    statuses = [
+        f"| `{code}` | {entry['name']} | {entry['meaning']} | {entry['remedy']} |"
+        for code, entry in table("windows").items()
+    ]
+    windows = ["## Windows exit statuses\n", "| Status | Name | Meaning | Fix |", "|---|---|---|---|", *statuses, ""]
+    return "\n".join([_INTRODUCTION, *map(_section, load_rules()), *windows])
+
+
+def _section(rule: Rule) -> str:
+    rows, previous = [], ""
+    for wording in reversed(rule.wordings):
+        rows.append(f"| {_cell(wording.cause)} | {'The same.' if wording.fix == previous else _cell(wording.fix)} |")
+        previous = wording.fix
+    return "\n".join([f"## {rule.title}\n", f"```\n{rule.seen}\n```\n", "| Cause | Fix |", "|---|---|", *rows, ""])
+
+
+def _cell(sentence: str) -> str:
+    escaped = re.sub(r"[|<*]|__", lambda found: "".join(f"\\{each}" for each in found[0]), sentence)
+    return PLACEHOLDER.sub(lambda found: f"*{found[1].replace('_', ' ')}*", escaped)
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).write_text(page(), encoding="utf-8", newline="\n")

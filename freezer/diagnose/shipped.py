@@ -1,0 +1,92 @@
+"""What the bundle under test adds to its log."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from freezer.diagnose.log import base_name
+from freezer.diagnose.modules import distribution_of, same_name
+from freezer.files import is_within
+from freezer.manifest.model import INTERNAL, Manifest
+
+_MARKER_SUFFIXES = (".py", ".typed", ".lock", ".keep")
+_NAMED = 3
+
+
+def is_marker(name: str) -> bool:
+    """Whether a file is one of those that are meant to be empty."""
+    return name.startswith(".") or name.endswith(_MARKER_SUFFIXES) or name in ("_SUCCESS", "REQUESTED")
+
+
+@dataclass(frozen=True)
+class Shipped:
+    manifest: Manifest
+    folder: Path
+    view: Path  # where the app saw the bundle
+    sources: Path | None = None  # the recipe's folder, during a build
+
+    def facts(self, known: Mapping[str, str], nearby: str) -> dict[str, str]:
+        """More facts about a failure of which `known` is known, and around which the log says `nearby`."""
+        facts = {"torch": self.manifest.torch or ""}
+        if "path" in known:
+            facts |= self._about_path(known["path"])
+        if "module" in known:
+            facts |= self._about_module(known["module"])
+        if "unreadable" in known:
+            facts["empty"] = self._empty_files(facts.get("path", ""), nearby)
+        return facts
+
+    def _about_path(self, written: str) -> dict[str, str]:
+        path = Path(os.path.normpath(self.view / written))
+        if self.sources and os.path.isabs(written) and not path.is_relative_to(self.view):
+            return {"in_project": "yes"} if path.is_relative_to(self.sources) else {}
+        if not path.is_relative_to(self.view):
+            return {}
+        place = path.relative_to(self.view).as_posix()
+        facts = {"path": place}
+        around = [data for data in self.manifest.data if is_within(place, data.target)]
+        if around:
+            inner = max(around, key=lambda data: len(data.target))
+            facts |= {"target": inner.target, "read_only": "" if inner.writable else inner.target}
+        if self.sources and not os.path.lexists(self.folder / place) and not place.startswith(INTERNAL):
+            parts = place.split("/")
+            prefixes = ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
+            absent = next(prefix for prefix in prefixes if not os.path.lexists(self.folder / prefix))
+            if os.path.exists(self.sources / absent):
+                facts["unlisted"] = absent
+        return facts
+
+    def _about_module(self, module: str) -> dict[str, str]:
+        top, manifest = module.partition(".")[0], self.manifest
+        for name in manifest.excluded:
+            if f"{module}.".startswith(f"{name}.") or same_name(name, distribution_of(module)):
+                return {"excluded": name}
+        for package in manifest.packages:
+            if top in package.modules and same_name(package.name, distribution_of(module)):
+                return {"installed": f"{package.name} {package.version}"}
+        own = any(name.partition(".")[0] == top for name in manifest.app_modules)
+        beside = self.sources and any(
+            os.path.exists(self.sources / name) for name in (f"{top}.py", f"{top}/__init__.py")
+        )
+        return {"own": "yes"} if own or beside else {}
+
+    def _empty_files(self, path: str, nearby: str) -> str:
+        """The empty data files that the log points to, else all of them."""
+        empty = sorted(place for place in self._empty_places() if not is_marker(base_name(place)))
+        if path in self.manifest.files:
+            return path if path in empty else ""
+        stems = [place for place in empty if posixpath.splitext(base_name(place))[0] in nearby]
+        likely = [place for place in empty if base_name(place) in nearby] or stems or empty
+        return " or ".join(likely[:_NAMED]) + (f" (or {len(likely) - _NAMED} more)" if len(likely) > _NAMED else "")
+
+    def _empty_places(self) -> Iterator[str]:
+        for place, file in self.manifest.files.items():
+            if not file.size and (file.layer == "data" or file.owner == "app") and not place.startswith(INTERNAL):
+                yield place
+        for linked in (self.folder / data.target for data in self.manifest.data if data.mode == "link"):
+            inside = (Path(folder, name) for folder, _, names in os.walk(linked) for name in names)
+            for path in (linked, *inside):
+                if os.path.isfile(path) and not os.path.getsize(path):
+                    yield path.relative_to(self.folder).as_posix()

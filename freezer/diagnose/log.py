@@ -9,7 +9,7 @@ _DECORATION = re.compile(
     r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?(?: std(?:err|out) [FP])?(?=\s)"
     r"|\[(?:rank|default)\d{1,5}\]:|##\[\w{1,10}\]|[\u2500-\u257f\ufeff]"
 )
-_PREFIX = re.compile(r"^(?: ?(?:[\w.-]{1,60} \||#\d{1,4} \d{1,6}\.\d{1,3}|\[[\d:.,TZ /-]{5,40}\]|[>|E])(?= ))+", re.M)
+_PREFIX = re.compile(r"^(?: ?(?:[\w.-]{1,60} \||#\d{1,4} \d{1,6}\.\d{1,3}|\[[\d:.,TZ /-]{5,40}\]|[>|E])(?= |$))+", re.M)
 _WARNING = re.compile(r"Warning:|\b(?:WARN(?:ING)?|[Ww]arning|INFO|DEBUG)\b|\b[WI](?:\d{4})? [^\]]{0,150}\.cc?:\d+\]")
 _RAISED = re.compile(r"(?:Error|Exception|[Ee]rror)\b")
 _TRACED = re.compile(r'Traceback|File "|ERROR')

@@ -23,6 +23,6 @@ def module_facts(module: str) -> dict[str, str]:
     distribution = distribution_of(module)
     if top in sys.stdlib_module_names or top in table("python")["removed"]:
         return {"standard": top}
-    # Python names the first part that it cannot find, so the parent of a dotted name is there, unless it is a namespace.
+    # Python names the first part that it cannot find, so a dotted name's parent is there, or is a namespace.
     is_part = top != module and distribution == distribution_of(top) and top not in table("python")["namespaces"]
     return {"distribution": distribution, "parent": top if is_part else ""}

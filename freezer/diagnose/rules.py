@@ -56,7 +56,9 @@ def table(name: str) -> Mapping[str, Any]:
 
 
 def _rule(written: dict[str, Any]) -> Rule:
-    compiled = {key: tuple(map(re.compile, written.pop(key, ()))) for key in ("patterns", "before", "after")}
+    compiled: dict[str, Any] = {
+        key: tuple(map(re.compile, written.pop(key, ()))) for key in ("patterns", "before", "after")
+    }
     wordings: list[Wording] = []
     for wording in reversed(written.pop("say")):
         wordings.insert(0, Wording(**{"fix": wordings[0].fix, **wording}) if wordings else Wording(**wording))

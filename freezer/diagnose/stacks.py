@@ -15,7 +15,7 @@ _LINE = re.compile(
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(\w+)")
 _STANDARD = re.compile(r"(?:^|/)(?:lib/python3[.\d]*t?|Lib)/|^<frozen|(?:^|/)(?:ctypes/__init__|threading)\.py$")
 _HEADING = re.compile(r"freezer crash log \d+ ?app: (\S{1,100} \S{1,40}?) ?python: ")
-_IMPORTING = re.compile(r"importing: ((?:[\w.]{1,200} > ){0,200}[\w.]{1,200}) ?$")
+_IMPORTING = re.compile(r"importing: ((?:[\w.]{1,200} > ){0,200}[\w.]{1,200})")
 _VERSION = re.compile(r"(?<!\S)([\w.-]{1,100})==([\w.+!]{1,60})")
 _LONGEST_DUMP = 1 << 20
 

@@ -2,12 +2,14 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from freezer.crash.model import Crash, ImportRecord
 from freezer.manifest.model import Manifest
 from freezer.runtime import protocol
 
+_LARGE_PACKAGE = 150  # modules
 _STANDARD_FILE = re.compile(r"^<|/lib/python3\.\d+/(?!site-packages/)")
 
 
@@ -46,12 +48,14 @@ class Suspects:
 
     def groups(self, names: Sequence[str]) -> list[list[str]]:
         """Likeliest first: the app's extensions, its other modules, and then the same of its dependencies."""
-        own = set(self.own)
-        return [
-            [name for name in names if (name in own) == is_own and self._is_extension(name) == is_extension]
-            for is_own in (True, False)
-            for is_extension in (True, False)
-        ]
+        own, sizes = set(self.own), Counter(map(_top, names))
+        groups: dict[tuple[bool, bool, int, str], list[str]] = {}
+        for name in names:
+            is_dependency, is_python, top = name not in own, not self._is_extension(name), _top(name)
+            # A large package seldom runs with all of its modules left out, and must not hide the others.
+            apart = (sizes[top], top) if is_dependency and is_python and sizes[top] >= _LARGE_PACKAGE else (0, "")
+            groups.setdefault((is_dependency, is_python, *apart), []).append(name)
+        return [groups[key] for key in sorted(groups)]
 
     def _is_extension(self, name: str) -> bool:
         return self._records[name].kind == "extension"

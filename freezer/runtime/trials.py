@@ -1,6 +1,7 @@
 """Runs the app, or only some of its imports, with the changes that a bisection asks for. See protocol.py."""
 
 import _frozen_importlib as bootstrap
+import builtins
 import os
 import sys
 
@@ -33,7 +34,10 @@ def apply(plan_file: str) -> "dict[str, list[str]]":
         plan: dict[str, list[str]] = json.load(file)
     os.environ[PLAN] = plan_file
     PackLoader.compiled.use_bytecode(plan.get("bytecode", []))
-    wrap_loading(_Absences(plan.get("lazy", []), plan.get("stub", [])).load)
+    if plan.get("lazy") or plan.get("stub"):
+        absences = _Absences(plan.get("lazy", []), plan.get("stub", []))
+        wrap_loading(absences.load)
+        builtins.__import__ = absences.import_  # type: ignore[assignment]
     return plan
 
 
@@ -60,6 +64,19 @@ class _Absences:
         self._lazy, self._stubbed = set(lazy), set(stubbed)
         self._waiting: dict[str, tuple[ModuleType, Load, ModuleSpec]] = {}
         self._loaded: dict[str, ModuleType] = {}
+        self._import = builtins.__import__
+
+    def import_(
+        self, name: str, globals: "Any" = None, locals: "Any" = None, fromlist: "Any" = (), level: int = 0
+    ) -> "ModuleType":
+        """`from module import name` uses the module at once, and circular imports depend on the usual order."""
+        if fromlist:
+            package = ((globals or {}).get("__package__") or "").rsplit(".", level - 1)[0] if level else ""
+            used = ".".join(filter(None, (package, name)))
+            while used:
+                self._lazy.discard(used)
+                used = used.rpartition(".")[0]
+        return self._import(name, globals, locals, fromlist, level)
 
     def load(self, load: "Load", spec: "ModuleSpec") -> "ModuleType":
         name = spec.name

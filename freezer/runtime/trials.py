@@ -37,7 +37,7 @@ def apply(plan_file: str) -> "dict[str, list[str]]":
     if plan.get("lazy") or plan.get("stub"):
         absences = _Absences(plan.get("lazy", []), plan.get("stub", []))
         wrap_loading(absences.load)
-        builtins.__import__ = absences.import_  # type: ignore[assignment]
+        builtins.__import__ = absences.import_
     return plan
 
 

@@ -19,6 +19,7 @@ class Finding:
     cause: str
     fix: str
     position: int
+    vagueness: int  # the index of the rule's wording
 
 
 def diagnose(text: str, shipped: Shipped | None = None) -> list[Finding]:
@@ -33,7 +34,9 @@ def diagnose(text: str, shipped: Shipped | None = None) -> list[Finding]:
 
 
 def _hides(one: Finding, other: Finding) -> bool:
-    return other.rule.id in one.rule.hides and abs(one.position - other.position) < NEARBY
+    # A chain of exceptions repeats one error, and not every link names what it is about.
+    is_vaguer = other.rule is one.rule and one.vagueness < other.vagueness == len(one.rule.wordings) - 1
+    return (is_vaguer or other.rule.id in one.rule.hides) and abs(one.position - other.position) < NEARBY
 
 
 def _apply(rule: Rule, log: Log, shipped: Shipped | None) -> Iterator[Finding]:
@@ -41,5 +44,7 @@ def _apply(rule: Rule, log: Log, shipped: Shipped | None) -> Iterator[Finding]:
         matches = islice(pattern.finditer(log.flat), _EXAMINED)
         for match in islice((each for each in matches if rule.fatal or not log.is_warning(*each.span())), _USED):
             facts = gather(rule, match, log, shipped)
-            if sentences := next(filter(None, (wording.filled(facts) for wording in rule.wordings)), None):
-                yield Finding(rule, *sentences, match.start())
+            for index, wording in enumerate(rule.wordings):
+                if sentences := wording.filled(facts):
+                    yield Finding(rule, *sentences, match.start(), index)
+                    break

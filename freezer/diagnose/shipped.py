@@ -12,6 +12,7 @@ from freezer.files import is_within
 from freezer.manifest.model import INTERNAL, Manifest
 
 _MARKER_SUFFIXES = (".py", ".typed", ".lock", ".keep")
+_MODEL_FILES = ("config.json", "tokenizer.json", "vocab.json", "vocab.txt")
 _NAMED = 3
 
 
@@ -34,6 +35,8 @@ class Shipped:
             facts |= self._about_path(known["path"])
         if "module" in known:
             facts |= self._about_module(known["module"])
+        if "hub" in known:
+            facts["unlisted"] = self._unlisted_model(known.get("model", ""))
         if "unreadable" in known:
             facts["empty"] = self._empty_files(facts.get("path", ""), nearby)
         return facts
@@ -57,6 +60,16 @@ class Shipped:
             if os.path.exists(self.sources / absent):
                 facts["unlisted"] = absent
         return facts
+
+    def _unlisted_model(self, name: str) -> str:
+        """from_pretrained takes a folder that is not there for the id of a model on the hub."""
+        if name or not self.sources:
+            return self._about_path(name).get("unlisted", "")
+        files = (
+            file for depth in ("*", "*/*") for each in _MODEL_FILES for file in self.sources.glob(f"{depth}/{each}")
+        )
+        places = (file.parent.relative_to(self.sources).as_posix() for file in files)
+        return next((place for place in places if place[0] != "." and not (self.folder / place).exists()), "")
 
     def _about_module(self, module: str) -> dict[str, str]:
         top, manifest = module.partition(".")[0], self.manifest

@@ -67,7 +67,9 @@ def _fix(bisection: Bisection, suspects: Suspects) -> str | None:
     names = ", ".join(bisection.culprits)
     if len(bisection.culprits) > 1:
         return f"Import {names} in another order, drop one of them, or use versions that work together."
-    if names and names != suspects.faulting_module():
+    crash = suspects.crash
+    has_own_advice = crash.stack_overflow or crash.signal in (None, "SIGILL", "SIGBUS")
+    if names and not (has_own_advice and names == suspects.faulting_module()):
         return f"Mend {names}, do without it, or try another version of the package that it comes from."
     return None
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from freezer.env.environment import Environment
 from freezer.env.interpreter import Interpreter, existing_environment
@@ -67,6 +69,15 @@ class _Downloads:
             self._step.advance(self._sizes.get(ended[1], 0))
 
 
+def _mirrored_pages(packages: Sequence[LockedPackage], sources: Sources) -> list[str]:
+    """uv takes a version's files from the first index that has any, which may be a pure fallback without the
+    native library. pip compares all, and so does uv for pages that are given as links.
+    """
+    mirrors = [url.rstrip("/") for url in sources.extra_indexes if url.startswith("file:") and not sources.no_index]
+    pages = (f"{mirror}/{package.name}/index.html" for mirror in mirrors for package in packages)
+    return [page for page in pages if Path(url2pathname(urlsplit(page).path)).is_file()]
+
+
 @dataclass(frozen=True)
 class _Installer:
     uv: Uv
@@ -113,6 +124,7 @@ class _Installer:
             ) from error
 
     def _install(self, packages: Sequence[LockedPackage], sources: Sources, scratch: Path, *flags: str) -> None:
+        sources = replace(sources, find_links=(*sources.find_links, *_mirrored_pages(packages, sources)))
         lines = [*sources.as_lines(), *(self._line(package, scratch) for package in packages)]
         (scratch / "locked.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
         command = ["pip", "install", "--requirements=locked.txt", "--no-deps", "--no-compile-bytecode", *flags]

@@ -2,6 +2,7 @@ import hashlib
 import json
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -144,3 +145,14 @@ def test_an_existing_environment_with_an_editable_install(world, style):
     assert [name for name, one in world.wanted(recipe).items() if one != before[name]] == ["mine"]
     with pytest.raises(UsageError, match="--locked"):
         world.lock(recipe, locked=True)
+
+
+def test_a_mirror_with_only_the_fallback_wheel_does_not_hide_the_native_one(world):
+    native = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"
+    publish(world.root / "partial", "alpha", "1", code="kind = 'fallback'")
+    publish(world.root / "fuller", "alpha", "1", tag=native, code="kind = 'native'")
+    world.setenv("PIP_EXTRA_INDEX_URL", " ".join((world.root / name).as_uri() for name in ("partial", "fuller")))
+
+    environment = world.install(world.recipe(["alpha"]))
+
+    assert "native" in (environment.site_packages / "alpha.py").read_text()

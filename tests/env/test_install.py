@@ -149,8 +149,10 @@ def test_an_existing_environment_with_an_editable_install(world, style):
 
 def test_a_mirror_with_only_the_fallback_wheel_does_not_hide_the_native_one(world):
     native = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"
-    publish(world.root / "partial", "alpha", "1", code="kind = 'fallback'")
-    publish(world.root / "fuller", "alpha", "1", tag=native, code="kind = 'native'")
+    for index in (world.index, world.root / "partial"):
+        publish(index, "alpha", "1", code="kind = 'fallback'")
+    for index in (world.index, world.root / "fuller"):
+        publish(index, "alpha", "1", tag=native, code="kind = 'native'")
     world.setenv("PIP_EXTRA_INDEX_URL", " ".join((world.root / name).as_uri() for name in ("partial", "fuller")))
 
     environment = world.install(world.recipe(["alpha"]))

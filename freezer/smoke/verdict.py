@@ -45,7 +45,6 @@ def judge(
         seconds=run.seconds,
         status=run.status,
         crash=crash,
-        culprits=crash.imports[-1:] if crash and crash.signal and not crash.out_of_memory else (),
         cause=problem.cause if problem else None,
         fix=problem.fix if problem else None,
         stdout=output.tail(run.stdout),

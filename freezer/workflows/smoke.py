@@ -84,7 +84,6 @@ def _test(
 def _investigate(
     session: _RememberingSession, case: Case, result: CaseResult, options: SmokeOptions, progress: Progress
 ) -> CaseResult:
-    result = replace(result, culprits=())  # only a bisection names any
     if options.bisect:
         result = bisect_case(session, case, result, session.latest, options.budget, progress)
     if options.unfrozen and session.manifest.cases:

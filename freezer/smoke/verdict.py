@@ -58,7 +58,8 @@ def _diagnosed(problem: _Problem, run: Run, shipped: Shipped | None) -> _Problem
     findings = _findings(problem, run, shipped)
     seen = problem.cause.removesuffix(".")
     # An error that no rule knows stays in sight, since the app may have got over the one that was found.
-    if problem.last_words and not (findings and diagnose(problem.last_words)):
+    is_told = findings and (problem.last_words.rstrip(".") in findings[0].cause or diagnose(problem.last_words))
+    if problem.last_words and not is_told:
         seen += f": {quote(problem.last_words)}"
     if not findings:
         return problem._replace(cause=f"{seen}.")

@@ -11,7 +11,7 @@ def distribution_of(module: str) -> str:
     """Most distributions are named like their module; tables.toml lists the well-known others."""
     known, parts = table("distributions"), module.split(".")
     prefixes = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
-    return next((str(known[prefix]) for prefix in prefixes if prefix in known), parts[0].replace("_", "-"))
+    return next((str(known[prefix]) for prefix in prefixes if prefix in known), parts[0].strip("_").replace("_", "-"))
 
 
 def same_name(one: str, other: str) -> bool:

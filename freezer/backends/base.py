@@ -16,6 +16,10 @@ BOOT_SCRIPT = Path(__file__).parents[1] / "runtime" / "boot.py"
 EXECUTABLE = "app"  # renamed when a bundle is put together, so that apps can share it
 # Neither backend repeats its bytes without a fixed time. 1980 is the earliest that a zip file can hold.
 _EPOCH = "315532800"
+# These would change a backend's output, and no manifest would say so.
+_IGNORED_VARIABLES = re.compile(
+    r"(C|CC|CPP|CXX|LD)FLAGS|LD_RUN_PATH|_?PYI(NSTALLER)?_\w+|NUITKA_(?!CACHE_DIR|CCACHE_BINARY)\w+"
+)
 _COMPLAINT = re.compile(r"error|fatal|No space left", re.IGNORECASE)
 
 
@@ -30,7 +34,8 @@ class Job:
     def run(self, tool: str, command: Sequence[str | Path], **variables: str) -> None:
         path = os.pathsep.join([str(self.tools.scripts), os.environ.get("PATH", os.defpath)])
         fixed = {"PYTHONHASHSEED": "0", "SOURCE_DATE_EPOCH": _EPOCH, "PYTHONUTF8": "1", "PYTHONSAFEPATH": "1"}
-        env = tool_environment(PATH=path, TZ="UTC", LC_ALL="C.UTF-8", **fixed, **variables)
+        env = {name: value for name, value in tool_environment().items() if not _IGNORED_VARIABLES.fullmatch(name)}
+        env |= {"PATH": path, "TZ": "UTC", "LC_ALL": "C.UTF-8", **fixed, **variables}
         self.log(" ".join(map(str, command)))
         done = run(command, cwd=self.folder, env=env, on_line=self.log)
         if done.status:

@@ -7,7 +7,7 @@ import click
 
 from freezer.version import __version__
 
-COMMANDS = ("build", "smoke", "bisect", "explain", "lock")
+COMMANDS = ("build", "smoke", "bisect", "explain", "verify", "lock")
 
 
 class _LazyGroup(click.Group):

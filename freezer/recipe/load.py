@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from freezer.errors import UsageError
 from freezer.recipe.checks import check
 from freezer.recipe.lines import Lines
-from freezer.recipe.model import App, Data, Environment, Recipe, Settings, SmokeCase, Table
+from freezer.recipe.model import FORMAT, App, Data, Environment, Recipe, Settings, SmokeCase, Table
 from freezer.recipe.problems import Place, Problem, explain
 
 _LARGEST = 1_000_000
@@ -24,6 +24,10 @@ def load_recipe(path: Path) -> Recipe:
     """Raises a UsageError whose cause has one line for each mistake."""
     text = _read(path)
     document, text, mistakes = _parse(text)
+    if isinstance(found := document.get("format"), int) and found > FORMAT:
+        raise UsageError(
+            f"{path} has recipe format {found}, and this freezer reads up to {FORMAT}.", "Upgrade freezer."
+        )
     absolute = path.parent.resolve() / path.name
     problems: list[Problem] = []
     try:

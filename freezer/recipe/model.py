@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, Strict
 
 from freezer.recipe import values as v
 
+FORMAT = 1
+
 
 class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=lambda name: name.replace("_", "-"))
@@ -148,6 +150,7 @@ class SmokeCase(Table):
 class Settings(Table):
     """A recipe file's contents."""
 
+    format: StrictInt = Field(default=FORMAT, ge=1, description="The version of the recipe format.")
     app: App = Field(description="The program to freeze.")
     environment: Environment = Field(default=Environment(), description="Its Python and dependencies.")
     build: Build = Field(default=Build(), description="How the executable is made.")

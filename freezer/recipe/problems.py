@@ -72,7 +72,7 @@ def _sentence(place: Place, table: type[Table], findings: list[Any], document: d
             return f"{name} {finding['ctx']['error']}"
     if first["type"].startswith(("greater", "less", "finite")):
         return f"{name} {first['msg'].replace('Input should', 'must')}"
-    if table is Settings:
+    if table is Settings and key != "format":
         listed = get_origin(_keys(table)[key]) is tuple
         return f"{name} must be written as " + (f"[[{name}]], with double brackets" if listed else f"[{name}]")
     value: Any = document

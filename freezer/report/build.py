@@ -21,6 +21,7 @@ def build_report(result: BuildResult) -> Report:
         "size": result.size,
         "data_size": result.data_size,
         "glibc": result.glibc,
+        "runs_on": result.runs_on,
         "seconds": round(result.seconds, 3),
         "log": str(result.log),
         "sources": result.sources,
@@ -39,7 +40,8 @@ def _summary(result: BuildResult) -> list[Line]:
         "size", size(result.size) + (f", of which {size(result.data_size)} is data" * bool(result.data_size))
     )
     if result.glibc:
-        lines += labelled("needs", f"glibc {result.glibc} or later")
+        oldest = f" ({', '.join(result.runs_on)})" * bool(result.runs_on)
+        lines += labelled("needs", f"glibc {result.glibc} or later{oldest}")
     if result.sources:
         hidden = len(result.sources) - _MOST_SOURCES
         more = f" and {hidden} more" if hidden > 0 else ""

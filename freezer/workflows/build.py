@@ -59,6 +59,10 @@ class BuildResult:
     smoked: bool
 
     @property
+    def runs_on(self) -> tuple[str, ...]:
+        return glibc.oldest_distributions(self.glibc)
+
+    @property
     def ok(self) -> bool:
         return all(case.outcome == "passed" for case in self.cases)
 

@@ -1,0 +1,1 @@
+"""Checks a bundle against its manifest, and against a second build."""

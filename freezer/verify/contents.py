@@ -1,0 +1,162 @@
+"""Compares the files of a bundle with its manifest."""
+
+import os
+import posixpath
+import stat
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from freezer.files import hash_file, is_within, worker_count
+from freezer.manifest.model import MANIFEST_NAME, FileEntry, Manifest
+from freezer.progress import Progress, Step
+
+Kind = Literal["changed", "missing", "added"]
+
+_MOST_WORKERS = 16
+_UNCHECKED = {"link": "is a link to data outside the bundle", "external": "is not shipped"}
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    path: str
+    kind: Kind
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Contents:
+    files: int  # how many were checked, and their bytes
+    size: int
+    problems: tuple[Problem, ...]
+    unchecked: dict[str, str]  # data targets, and why
+
+
+def check_contents(bundle: Path, manifest: Manifest, progress: Progress) -> Contents:
+    """No link is followed, and only regular files are opened."""
+    unchecked = {
+        data.target: _UNCHECKED.get(data.mode, "is writable")
+        for data in manifest.data
+        if data.writable or data.mode != "copy"
+    }
+    scope = _Scope(manifest)
+    expected = {place: entry for place, entry in manifest.files.items() if scope.covers(place)}
+    folders = {folder for folder in manifest.folders if scope.covers(folder)}
+    known_folders = _with_parents({*folders, *map(posixpath.dirname, [*expected, *unchecked])})
+    absent = {*expected, *folders}
+    problems, to_hash = [], []
+    with progress.step(f"Check the files of {manifest.name}") as step:
+        for place, status in _walk(bundle, "", scope):
+            absent.discard(place)
+            if isinstance(status, OSError):
+                problems.append(Problem(place or ".", "changed", f"cannot be read: {status.strerror}"))
+            elif place in expected:
+                if detail := _mismatch(expected[place], status, manifest):
+                    problems.append(Problem(place, "changed", detail))
+                else:
+                    to_hash.append(place)
+            elif place in known_folders:
+                if not stat.S_ISDIR(status.st_mode):
+                    problems.append(Problem(place, "changed", f"is now {_kind_of(status)}"))
+            elif not stat.S_ISDIR(status.st_mode):
+                problems.append(Problem(place, "added", "" if stat.S_ISREG(status.st_mode) else _kind_of(status)))
+            elif _is_empty(bundle / place):
+                problems.append(Problem(place, "added", "an empty folder"))
+        problems += [Problem(place, "missing", "" if place in expected else "a folder") for place in absent]
+        problems += _hash_all(bundle, {place: expected[place] for place in to_hash}, step)
+    size = sum(entry.size for entry in expected.values())
+    return Contents(len(expected), size, tuple(sorted(problems)), unchecked)
+
+
+class _Scope:
+    """Targets nest, and the innermost one decides whether a place is checked."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        innermost_first = sorted(manifest.data, key=lambda data: -len(data.target))
+        self._targets = {data.target: data.mode == "copy" and not data.writable for data in innermost_first}
+
+    def covers(self, place: str) -> bool:
+        verdicts = (checked for target, checked in self._targets.items() if is_within(place, target))
+        return place != MANIFEST_NAME and next(verdicts, True)
+
+    def leads_to_covered(self, folder: str) -> bool:
+        return any(checked and is_within(target, folder) for target, checked in self._targets.items())
+
+
+def _walk(bundle: Path, folder: str, scope: _Scope) -> Iterator[tuple[str, os.stat_result | OSError]]:
+    try:
+        with os.scandir(bundle / folder) as listing:
+            for entry in listing:
+                place = posixpath.join(folder, entry.name)
+                if covered := scope.covers(place):
+                    yield place, entry.stat(follow_symlinks=False)
+                if entry.is_dir(follow_symlinks=False) and (covered or scope.leads_to_covered(place)):
+                    yield from _walk(bundle, place, scope)
+    except OSError as error:
+        yield folder, error
+
+
+def _with_parents(folders: set[str]) -> set[str]:
+    found = {""}
+    for folder in folders:
+        while folder not in found:
+            found.add(folder)
+            folder = posixpath.dirname(folder)
+    return found
+
+
+def _is_empty(folder: Path) -> bool:
+    try:
+        return not any(folder.iterdir())
+    except OSError:
+        return False  # the walk reports it
+
+
+def _kind_of(status: os.stat_result) -> str:
+    kinds = {stat.S_IFREG: "a file", stat.S_IFDIR: "a folder", stat.S_IFLNK: "a link"}
+    return kinds.get(stat.S_IFMT(status.st_mode), "a special file")
+
+
+def _mismatch(entry: FileEntry, status: os.stat_result, manifest: Manifest) -> str:
+    if not stat.S_ISREG(status.st_mode):
+        return f"is now {_kind_of(status)}"
+    if status.st_size != entry.size:
+        return f"has {status.st_size:,} bytes, not {entry.size:,}"
+    has_modes = os.name == "posix" and not manifest.platform.startswith("windows")
+    if has_modes and bool(status.st_mode & stat.S_IXUSR) != entry.executable:
+        return "is no longer executable" if entry.executable else "is now executable"
+    return ""
+
+
+def _hash_all(bundle: Path, files: dict[str, FileEntry], step: Step) -> list[Problem]:
+    step.expect(sum(entry.size for entry in files.values()))
+    waiting = sorted(files, key=lambda place: files[place].size)  # taken from the end, so the largest start first
+    stopping = False
+
+    def advance(amount: int) -> None:
+        if stopping:
+            raise InterruptedError
+        step.advance(amount)
+
+    def work(_: int) -> list[Problem]:
+        problems = []
+        while not stopping:
+            try:
+                place = waiting.pop()
+            except IndexError:
+                break
+            try:
+                if hash_file(f"{bundle}/{place}", advance) != files[place].sha256:
+                    problems.append(Problem(place, "changed", "has other contents"))
+            except OSError as error:
+                problems.append(Problem(place, "changed", f"cannot be read: {error.strerror}"))
+        return problems
+
+    workers = min(worker_count(), _MOST_WORKERS)
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            return [problem for found in pool.map(work, range(workers)) for problem in found]
+        finally:
+            stopping = True

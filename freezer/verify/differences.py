@@ -1,0 +1,127 @@
+"""What differs between two builds, and the likely reason for each difference."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from freezer.manifest.model import MANIFEST_NAME, FileEntry, Manifest
+from freezer.verify.contents import Kind
+
+_CHUNK = 1 << 20
+_AROUND = 32
+_TIME = re.compile(rb"\d\d:\d\d:\d\d|\d{4}-\d\d-\d\d|(?<![\d.])[12]\d{9}(?:\d{3}){0,3}(?!\d)")
+# The other fields of a manifest follow from its files, or from the recipe.
+_FIELD_REASONS = {
+    **dict.fromkeys(("toolchain", "platform", "protocol", "glibc"), "toolchain"),
+    **dict.fromkeys(("packages", "torch"), "lock"),
+    **dict.fromkeys(("data", "folders"), "data"),
+}
+
+
+@dataclass(frozen=True)
+class Build:
+    bundle: Path
+    manifest: Manifest
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: str
+    kind: Kind  # "missing" from the rebuild, or "added" by it
+    reason: str  # "toolchain", "lock", "source", "data", "path", "time", "output" or "unknown"
+    detail: str
+
+
+def differences(first: Build, second: Build, folders: Sequence[Path]) -> tuple[Difference, ...]:
+    """`folders` are those in which either was built, and which no file should name."""
+    old, new = first.manifest, second.manifest
+    tools = _moves(old.toolchain, new.toolchain)
+    pins = _moves(*({package.name: package.version for package in each.packages} for each in (old, new)))
+    packages = {package.name for package in (*old.packages, *new.packages)}
+
+    def explain(place: str, entry: FileEntry, kind: Kind) -> tuple[str, str]:
+        if entry.layer == "data":
+            return "data", f"the source of {entry.owner} has changed"
+        if entry.owner in pins:
+            return "lock", pins[entry.owner]
+        if tools and entry.owner != "app":
+            return "toolchain", "; ".join(tools.values())
+        if kind == "changed" and (trace := _trace(first.bundle / place, second.bundle / place, folders)):
+            return trace
+        if entry.owner == "app":
+            also = f", or the toolchain: {'; '.join(tools.values())}" if tools else ""
+            return "source", f"the app's files have changed{also}"
+        if entry.owner in ("python", "system"):
+            return ("lock", "; ".join(pins.values())) if pins else ("toolchain", f"this machine's {entry.owner} files")
+        if entry.owner in packages:
+            return "lock", f"{entry.owner} has the same version, but another wheel or other pruning, or is built here"
+        if entry.owner == "freezer":
+            return "source", "the recipe's settings, or the set of modules, have changed"
+        return "unknown", f"made by {entry.owner}; check its arguments and `embed` in the recipe"
+
+    found = []
+    for place in sorted(old.files.keys() | new.files.keys()):
+        before, after = old.files.get(place), new.files.get(place)
+        if before != after:
+            kind: Kind = "changed" if before and after else "missing" if before else "added"
+            found.append(Difference(place, kind, *explain(place, before or new.files[place], kind)))
+    moved = {"toolchain": "; ".join(tools.values()), "packages": "; ".join(pins.values())}
+    return (*found, *_in_manifests(old, new, moved))
+
+
+def _moves(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: f"{name} was {old.get(name, 'absent')}, and is {new.get(name, 'absent')}"
+        for name in sorted(old.keys() | new.keys())
+        if old.get(name) != new.get(name)
+    }
+
+
+def _in_manifests(old: Manifest, new: Manifest, moved: Mapping[str, str]) -> Iterator[Difference]:
+    for name in (field.name for field in fields(Manifest)):
+        if name == "files" or getattr(old, name) == getattr(new, name):
+            continue
+        reason, detail = _FIELD_REASONS.get(name, "source"), moved.get(name) or f"its field `{name}` differs"
+        if name == "cases" and [replace(c, stdout=None) for c in old.cases] == [
+            replace(c, stdout=None) for c in new.cases
+        ]:
+            names = ", ".join(case.name for case, other in zip(old.cases, new.cases, strict=True) if case != other)
+            reason, detail = "output", f"the output that `compare` records, or the stdout-file, differs for: {names}"
+        yield Difference(MANIFEST_NAME, "changed", reason, detail)
+
+
+def _trace(first: Path, second: Path, folders: Sequence[Path]) -> tuple[str, str] | None:
+    """A path or a time at the first place where two files differ."""
+    if first.is_symlink() or not first.is_file():
+        return None
+    names = [os.fsencode(folder) for folder in folders if len(folder.parts) > 1]
+    reach = max(map(len, names), default=0) + _AROUND
+    try:
+        offset = _first_difference(first, second)
+        wide = [_around(path, offset, reach) for path in (first, second)]
+        near = [_around(path, offset, _AROUND) for path in (first, second)]
+    except OSError:
+        return None
+    if any(name in text for name in names for text in wide):
+        return "path", "it holds the name of a folder that it was built in"
+    before, after = (_TIME.findall(text) for text in near)
+    if before and after and before != after:
+        return "time", "it holds the time at which it was built"
+    return None
+
+
+def _first_difference(first: Path, second: Path) -> int:
+    with first.open("rb") as one, second.open("rb") as other:
+        while True:
+            offset, chunks = one.tell(), [one.read(_CHUNK), other.read(_CHUNK)]
+            if chunks[0] != chunks[1] or not chunks[0]:
+                unequal = (index for index, (left, right) in enumerate(zip(*chunks, strict=False)) if left != right)
+                return offset + next(unequal, min(map(len, chunks)))
+
+
+def _around(path: Path, offset: int, reach: int) -> bytes:
+    with path.open("rb") as file:
+        start = file.seek(max(0, offset - reach))
+        return file.read(offset + reach - start)

@@ -1,0 +1,56 @@
+"""A stand-in for the user's project in another folder, with new times and another order of files."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from freezer.files import copy_and_hash
+from freezer.manifest.model import MANIFEST_NAME
+from freezer.recipe import Recipe
+
+_LARGEST_COPIED = 1 << 20
+_FOREIGN_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", MANIFEST_NAME)
+_FOREIGN_NAMES = (".git", ".symbols", "node_modules")
+
+
+def copy_project(recipe: Recipe, root: Path) -> Path:
+    """Repeat the project's absolute path below `root`, and return the recipe there.
+
+    The project's neighbours become links, so that `../` leads where it did.
+    """
+    original, copy = Path(recipe.folder.anchor), root
+    for part in recipe.folder.parts[1:]:
+        copy.mkdir(exist_ok=True)
+        with contextlib.suppress(PermissionError):
+            for neighbour in original.iterdir():
+                if neighbour.name != part:
+                    (copy / neighbour.name).symlink_to(neighbour)
+        original, copy = original / part, copy / part
+    # A `compare` case runs the app, which could write through a link into the user's files.
+    may_link = not any(case.compare for case in recipe.smoke)
+    data = {Path(os.path.normpath(recipe.folder / item.source)) for item in recipe.data if item.source}
+    _copy_folder(original, copy, {root.parent, *(data if may_link else ())}, may_link)
+    return copy / recipe.path.name
+
+
+def _copy_folder(folder: Path, copy: Path, linked: set[Path], may_link: bool) -> None:
+    copy.mkdir(exist_ok=True)
+    for path in sorted(folder.iterdir(), reverse=True):
+        new = copy / path.name
+        if path.is_symlink():
+            new.symlink_to(os.readlink(path))
+        elif path in linked or not os.access(path, os.R_OK) or (path.is_dir() and _is_foreign(path)):
+            new.symlink_to(path)
+        elif path.is_dir():
+            _copy_folder(path, new, linked, may_link)
+        elif path.is_file():
+            status = path.stat()
+            if may_link and status.st_size > _LARGEST_COPIED:
+                new.symlink_to(path)
+            else:
+                copy_and_hash(path, new)
+                new.chmod(0o600 | status.st_mode & 0o100)
+
+
+def _is_foreign(folder: Path) -> bool:
+    return folder.name in _FOREIGN_NAMES or any(os.path.exists(folder / mark) for mark in _FOREIGN_MARKS)

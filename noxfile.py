@@ -61,3 +61,10 @@ def crashes(session: nox.Session) -> None:
     """Freeze every crashing app with each backend, and check the culprits that bisection names."""
     session.install("-e", ".[dev]")
     session.run("pytest", "smoke/test_crashes.py", *session.posargs)
+
+
+@nox.session
+def scale(session: nox.Session) -> None:
+    """Measure time and memory with ten times the data. `-- files` or `-- sparse` runs one series."""
+    session.install("-e", ".")
+    session.run("python", "benchmarks/scale.py", *session.posargs)

@@ -1,14 +1,17 @@
 """Streaming file operations, whose memory does not grow with a file's size."""
 
+import errno
 import hashlib
+import io
 import json
 import os
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 _CHUNK = 1 << 20
+_ZEROS = bytes(_CHUNK)
 
 
 def digest_of(*parts: object) -> str:
@@ -19,7 +22,7 @@ def digest_of(*parts: object) -> str:
 def hash_file(path: str | Path, on_bytes: Callable[[int], None] | None = None) -> str:
     digest = hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(_CHUNK):
+        for chunk in _chunks(file):
             digest.update(chunk)
             if on_bytes:
                 on_bytes(len(chunk))
@@ -31,9 +34,9 @@ def copy_and_hash(source: str | Path, copy: str | Path, on_bytes: Callable[[int]
     digest = hashlib.sha256()
     with open(source, "rb", buffering=0) as reader, open(copy, "xb") as writer:
         has_holes = False
-        while chunk := reader.read(_CHUNK):
+        for chunk in _chunks(reader):
             digest.update(chunk)
-            if len(chunk) == _CHUNK and not chunk[0] and chunk == bytes(_CHUNK):
+            if chunk == _ZEROS:
                 writer.seek(_CHUNK, os.SEEK_CUR)
                 has_holes = True
             else:
@@ -43,6 +46,21 @@ def copy_and_hash(source: str | Path, copy: str | Path, on_bytes: Callable[[int]
         if has_holes:
             writer.truncate()
     return digest.hexdigest()
+
+
+def _chunks(file: io.FileIO) -> Iterator[bytes]:
+    """A hole is not read, which would only fill the page cache with zeros."""
+    while chunk := file.read(_CHUNK):
+        yield chunk
+        if chunk == _ZEROS and hasattr(os, "SEEK_DATA") and file.seekable():
+            start = file.tell()
+            try:
+                end = file.seek(start, os.SEEK_DATA)
+            except OSError as error:
+                end = os.fstat(file.fileno()).st_size if error.errno == errno.ENXIO else start
+            whole = max(end - start, 0) // _CHUNK
+            file.seek(start + whole * _CHUNK)
+            yield from (_ZEROS for _ in range(whole))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

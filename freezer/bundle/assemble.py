@@ -1,6 +1,7 @@
 """Turns a plan into a folder. The new bundle is built beside the old one, which is never changed, and swapped in."""
 
 import contextlib
+import functools
 import os
 import posixpath
 import shutil
@@ -23,7 +24,7 @@ from freezer.progress import Progress, Step
 def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progress: Progress) -> Manifest:
     bundle = bundle.resolve()  # it may be a link to a larger disk
     state = cache.place("bundles", bundle)
-    with cache.lock(state), progress.step("Assemble the bundle") as step:
+    with progress.step("Assemble the bundle") as step, swap.exclusive(bundle.parent), cache.lock(state):
         stage = bundle.with_name(f".{bundle.name}.building")
         swap.recover(bundle)
         remove_tree(stage)
@@ -58,6 +59,7 @@ class _Stager:
     def __init__(self, bundle: Path, stage: Path, fingerprints: Fingerprints, step: Step) -> None:
         self._bundle, self._stage, self._fingerprints, self._step = bundle, stage, fingerprints, step
         self._stopping = False
+        self._is_own_folder = functools.cache(lambda above: (bundle / above).resolve() == bundle / above)
 
     def fill(self, plan: Plan) -> dict[str, FileEntry]:
         self._make_folders(plan)
@@ -91,7 +93,6 @@ class _Stager:
                 folder = posixpath.dirname(folder)
         if clash := min(folders & (plan.files.keys() | plan.links.keys()), default=None):
             raise BuildError(f"{clash} would be both a file and a folder of the bundle.", "Choose another data target.")
-        self._stage.parent.mkdir(parents=True, exist_ok=True)
         for folder in sorted(folders):
             os.mkdir(f"{self._stage}/{folder}")
             os.chmod(f"{self._stage}/{folder}", 0o755)
@@ -106,7 +107,7 @@ class _Stager:
         mode = stat.S_IFREG | (0o755 if file.executable else 0o644)
         if status.st_size != file.size or (status.st_mode != mode and os.name == "posix"):
             return None
-        if file.layer == "data" and os.path.realpath(old) != os.path.join(os.path.realpath(self._bundle), place):
+        if file.layer == "data" and not self._is_own_folder(place.rpartition("/")[0]):
             return None  # reached through a linked target, so it is the user's own file
         assert isinstance(file.source, str) or file.sha256
         wanted = file.sha256 or self._fingerprints.hash_of(str(file.source), os.stat(file.source))
@@ -129,7 +130,7 @@ class _Stager:
         elif file.cache_entry:
             try:
                 sha256 = copy_and_hash(file.source, new, self._advance)
-            except FileNotFoundError:
+            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
                 sha256 = None
             if sha256 != file.sha256:
                 raise DamagedEntry(file.cache_entry)
@@ -151,9 +152,10 @@ class _Stager:
 def keep_symbols(layers: set[Path], folder: Path) -> None:
     """Put what was stripped beside the bundle, where crash reports look for it."""
     wanted = {path.name: path for layer in layers for path in layer.glob("symbols/*")}
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in list(folder.iterdir()):
-        if not wanted.pop(path.name, None):
-            path.unlink()
-    for name, source in wanted.items():
-        os.replace(shutil.copyfile(source, folder / "draft"), folder / name)
+    with swap.exclusive(folder.parent):
+        folder.mkdir(exist_ok=True)
+        for path in list(folder.iterdir()):
+            if not wanted.pop(path.name, None):
+                path.unlink()
+        for name, source in wanted.items():
+            os.replace(shutil.copyfile(source, folder / "draft"), folder / name)

@@ -1,5 +1,7 @@
 """Remembers files' hashes by what the file system says of them, so that a rebuild reads only what changed."""
 
+import contextlib
+import hashlib
 import json
 import os
 import time
@@ -14,19 +16,20 @@ _SETTLED_NS = 20_000_000
 class Fingerprints:
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._kept: dict[str, list[str]] = {}
-        self._known: dict[str, list[str]]
-        try:
-            self._known = {path: [stamp, sha256] for path, (stamp, sha256) in json.loads(file.read_bytes()).items()}
-        except (OSError, ValueError, TypeError, AttributeError):
-            self._known = {}
+        self._kept: dict[str, str] = {}  # by path: the stamp, then the hash
+        self._known: dict[str, str] = {}
+        with contextlib.suppress(OSError):
+            checksum, _, content = file.read_bytes().partition(b"\n")
+            if checksum == _checksum(content):
+                self._known = json.loads(content)
 
     def known_hash(self, path: str, status: os.stat_result) -> str | None:
-        entry = self._known.get(path)
-        if not entry or entry[0] != _stamp(status):
+        entry = self._known.get(path, "")
+        stamp, _, sha256 = entry.rpartition(" ")
+        if stamp != _stamp(status):
             return None
         self._kept[path] = entry
-        return entry[1]
+        return sha256
 
     def hash_of(self, path: str, status: os.stat_result) -> str:
         sha256 = self.known_hash(path, status)
@@ -37,11 +40,17 @@ class Fingerprints:
 
     def remember(self, path: str, status: os.stat_result, sha256: str) -> None:
         if time.time_ns() - status.st_mtime_ns > _SETTLED_NS:
-            self._kept[path] = [_stamp(status), sha256]
+            self._kept[path] = f"{_stamp(status)} {sha256}"
 
     def save(self) -> None:
         if self._kept != self._known:
-            write_atomically(self._file, json.dumps(self._kept).encode())
+            self._known = {}  # as large as what is about to be written
+            content = json.dumps(self._kept).encode()
+            write_atomically(self._file, _checksum(content) + b"\n" + content)
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
 
 
 def _stamp(status: os.stat_result) -> str:

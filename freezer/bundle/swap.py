@@ -1,14 +1,43 @@
 """Puts a finished folder in the place of a bundle, so that a kill at any moment leaves one whole bundle."""
 
+import contextlib
 import ctypes
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+
+from filelock import FileLock
 
 from freezer.errors import BuildError
 from freezer.files import remove_tree
 
 _CURRENT_FOLDER, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+
+
+@contextlib.contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep other builds from writing to `folder`, whichever cache they use."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as held:
+        if not _lock_itself(folder, held):
+            held.enter_context(FileLock(folder / ".freezer.lock"))
+        yield
+
+
+def _lock_itself(folder: Path, held: contextlib.ExitStack) -> bool:
+    """This leaves no file behind, but Windows and some network file systems cannot do it."""
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    held.callback(os.close, descriptor)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    except OSError:
+        return False
+    return True
 
 
 def swap_in(stage: Path, bundle: Path) -> None:

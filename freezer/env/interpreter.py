@@ -17,6 +17,8 @@ from freezer.errors import BuildError, FreezerError, UsageError
 from freezer.process import run
 from freezer.recipe import Recipe
 
+_HEADER_BYTES = 1024
+
 
 @dataclass(frozen=True)
 class Interpreter:
@@ -27,7 +29,7 @@ class Interpreter:
     stdlib: Path
     dynload: Path
     include: Path
-    identity: str  # changes when the interpreter does
+    identity: str  # changes when the interpreter does, and not when it is moved or unpacked again
 
 
 def find_interpreter(recipe: Recipe, lock: Lock, *, offline: bool) -> Interpreter:
@@ -111,9 +113,9 @@ def _inspect(executable: Path) -> Interpreter:
 
 def _from_facts(facts: dict[str, str]) -> Interpreter:
     executable, dynload = Path(facts["executable"]), Path(facts["dynload"])
-    # The build's own stamp and the sizes of its binaries: cheaper than hashing them at every build.
     binaries = [executable, Path(facts["library"]), *sorted(dynload.glob("*"))]
-    sizes = [(file.name, file.stat().st_size) for file in binaries if file.is_file()]
+    marks = [_mark(file) for file in binaries if file.is_file()]
+    modules = [(file.name, file.stat().st_size) for file in _plain_modules(Path(facts["stdlib"]))]
     return Interpreter(
         executable,
         facts["version"],
@@ -122,5 +124,16 @@ def _from_facts(facts: dict[str, str]) -> Interpreter:
         Path(facts["stdlib"]),
         dynload,
         Path(facts["include"]),
-        hashlib.sha256(json.dumps([facts["build"], facts["prefix"], sizes]).encode()).hexdigest(),
+        hashlib.sha256(json.dumps([facts["build"], marks, modules]).encode()).hexdigest(),
     )
+
+
+def _mark(binary: Path) -> tuple[str, int, str]:
+    """The start of a binary has its layout and the linker's hash of its contents, which saves reading the rest."""
+    with binary.open("rb", buffering=0) as file:
+        return binary.name, binary.stat().st_size, hashlib.sha256(file.read(_HEADER_BYTES)).hexdigest()
+
+
+def _plain_modules(stdlib: Path) -> list[Path]:
+    # Installers write the prefix into _sysconfigdata.
+    return [file for file in sorted(stdlib.glob("*.py")) if not file.name.startswith("_sysconfig") and file.is_file()]

@@ -18,6 +18,7 @@ from freezer.bundle.data import FoundData, find_data
 from freezer.bundle.data_checks import check_data
 from freezer.bundle.outputs import manifest_before
 from freezer.bundle.places import PROGRAM_SUFFIX, STAND_IN
+from freezer.bundle.upkeep import using_cache
 from freezer.diagnose.tools import diagnosing_tools
 from freezer.env import ensure_lock
 from freezer.env.torch_build import installed_torch
@@ -68,6 +69,7 @@ class BuildResult:
 
 
 @diagnosing_tools()
+@using_cache()
 def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> BuildResult:
     started = time.monotonic()
     progress = _KeepingWarnings(observer)

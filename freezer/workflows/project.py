@@ -66,7 +66,7 @@ class Project:
 
         if self.recipe.environment.use:
             return make(self.cache.root)
-        return env.Environment(self.cache.entry(self._environment_place(self.packages), make))
+        return env.Environment(self.cache.environment(self._environment_place(self.packages), make))
 
     def tools(self, backend: str) -> env.Environment:
         def make(folder: Path) -> None:
@@ -74,7 +74,7 @@ class Project:
                 self.lock, backend, self.interpreter, folder, offline=self.offline, progress=self.progress
             )
 
-        tools = env.Environment(self.cache.entry(self._environment_place([backend, self.lock.tools]), make))
+        tools = env.Environment(self.cache.environment(self._environment_place([backend, self.lock.tools]), make))
         for metadata in tools.site_packages.glob("*.dist-info"):
             for file in tools.files(metadata.name.partition("-")[0]):
                 if not file.source.is_file() or (file.sha256 and hash_file(file.source) != file.sha256):

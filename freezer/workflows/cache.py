@@ -1,0 +1,47 @@
+"""Look into the user's cache, and prune it."""
+
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from freezer.bundle import upkeep
+from freezer.bundle.cache import Cache
+from freezer.errors import UsageError
+
+_DAY = 24 * 60 * 60
+
+
+@dataclass(frozen=True)
+class CacheInfo:
+    folder: Path
+    limit: int
+    counts: Counter[str]  # by kind
+    sizes: Counter[str]
+
+
+def cache_folder() -> Path:
+    return Cache.of_user().root
+
+
+def cache_info() -> CacheInfo:
+    info = CacheInfo(cache_folder(), upkeep.size_limit(), Counter(), Counter())
+    for entry in upkeep.entries(_existing_or_new()):
+        info.counts[entry.place.parent.name] += 1
+        info.sizes[entry.place.parent.name] += entry.size
+    return info
+
+
+def prune_cache(size: str | None, days: float | None, everything: bool) -> upkeep.Pruned:
+    if everything and (size is not None or days is not None):
+        raise UsageError("--all leaves nothing for --max-size or --older-than to choose.", "Give one or the other.")
+    limit = 0 if everything else upkeep.size_limit() if size is None else upkeep.parse_size(size, "--max-size")
+    return upkeep.prune(_existing_or_new(), limit, -math.inf if days is None else time.time() - days * _DAY)
+
+
+def _existing_or_new() -> Cache:
+    cache = Cache.of_user()
+    if cache.root.exists() and not cache.root.is_dir():
+        raise UsageError(f"The cache {cache.root} is not a folder.", "Set FREEZER_CACHE_DIR to a folder.")
+    return cache

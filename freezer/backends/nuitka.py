@@ -10,6 +10,10 @@ from freezer.backends.base import BOOT_SCRIPT, EXECUTABLE, Job, require_binutils
 from freezer.errors import BuildError
 
 _COMMON = ("--reproducible=yes", "--deployment", "--lto=no", "--progress-bar=none")
+# Nuitka's -O3 takes several times as long, over code that mostly calls into libpython.
+_LIBRARY_CFLAGS = "-O1"
+# It names the folder of the build machine's Python. The bundle has a relocated one.
+_BUILD_SETTINGS = "--nofollow-import-to=_sysconfigdata*"
 # These rewrite or add modules on behalf of a classic freeze. One of them turns torch.compile off.
 _REWRITING_PLUGINS = "anti-bloat,implicit-imports,options-nanny,transformers,multiprocessing,pkg-resources"
 _FOR_EXECUTABLES_ONLY = re.compile(
@@ -36,11 +40,16 @@ class Nuitka:
                 f"Nuitka needs Python's C headers, and {headers} has none.",
                 "Install them (on Debian: apt install python3-dev).",
             )
-        return {"cc": version_of(_compiler())}
+        return {"cc": version_of(_compiler()), "cflags": _LIBRARY_CFLAGS}
 
     def make_executables(self, job: Job, embedded: Mapping[str, Path]) -> dict[str, Path]:
         script = shutil.copyfile(BOOT_SCRIPT, job.work / "boot.py")
-        mode = ["--mode=standalone", "--python-flag=no_site,isolated", f"--output-filename={EXECUTABLE}"]
+        mode = [
+            "--mode=standalone",
+            "--python-flag=no_site,isolated",
+            _BUILD_SETTINGS,
+            f"--output-filename={EXECUTABLE}",
+        ]
         _run(job, [*mode, *(argument for argument in job.arguments if argument != "--standalone"), script])
         output = job.work / "boot.dist"
         files = {}
@@ -71,7 +80,7 @@ class Nuitka:
         (staged / f"{name}.py").touch()
         mode = ["--mode=module", "--nofollow-imports", "--no-pyi-file", f"--disable-plugins={_REWRITING_PLUGINS}"]
         arguments = [argument for argument in job.arguments if not _FOR_EXECUTABLES_ONLY.match(argument)]
-        _run(job, [*mode, *included, *arguments, staged / f"{name}.py"])
+        _run(job, [*mode, *included, *arguments, staged / f"{name}.py"], CFLAGS=_LIBRARY_CFLAGS)
         (library,) = (path for path in job.work.glob(f"{name}.*") if path.suffix in (".so", ".pyd"))
         return library
 
@@ -80,8 +89,8 @@ def _compiler() -> str:
     return os.environ.get("CC") or next(filter(shutil.which, ("gcc", "clang")), "gcc")
 
 
-def _run(job: Job, arguments: list[str | Path]) -> None:
+def _run(job: Job, arguments: list[str | Path], **variables: str) -> None:
     # ccache's key has the paths in it, and every job has another folder.
     shared_objects = {"CCACHE_BASEDIR": str(job.work), "CCACHE_NOHASHDIR": "1"}
     command = [job.tools.python, "-m", "nuitka", *_COMMON, f"--output-dir={job.work}", *arguments]
-    job.run("Nuitka", command, **shared_objects)
+    job.run("Nuitka", command, **shared_objects, **variables)

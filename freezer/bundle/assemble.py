@@ -35,6 +35,9 @@ def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progre
             manifest = replace(described, files=files)
             (stage / MANIFEST_NAME).write_bytes(manifest_bytes(manifest))
             _settle(stage / MANIFEST_NAME, executable=False)
+            if "SOURCE_DATE_EPOCH" in os.environ:
+                for folder, _, _ in os.walk(stage):
+                    _settle(folder, executable=True)
             carried = outputs.carry_over(bundle, before, stage, manifest, fingerprints, progress)
             swap.swap_in(stage, bundle)
         finally:

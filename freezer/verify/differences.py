@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+from freezer.bundle.places import SETTINGS
 from freezer.manifest.model import MANIFEST_NAME, FileEntry, Manifest
 from freezer.verify.contents import Kind
 
@@ -57,8 +58,10 @@ def differences(first: Build, second: Build, folders: Sequence[Path]) -> tuple[D
             return ("lock", "; ".join(pins.values())) if pins else ("toolchain", f"this machine's {entry.owner} files")
         if entry.owner in packages:
             return "lock", f"{entry.owner} has the same version, but another wheel or other pruning, or is built here"
-        if entry.owner == "freezer":
+        if place == SETTINGS:
             return "source", "the recipe's settings, or the set of modules, have changed"
+        if entry.owner == "freezer":
+            return "toolchain", "another freezer with the same version number built it"
         return "unknown", f"made by {entry.owner}; check its arguments and `embed` in the recipe"
 
     found = []

@@ -198,7 +198,12 @@ def _with_unfrozen_output(project: Project, app: AppCode, cases: list[Case]) -> 
                     "Make the app work from its sources first.",
                     details=result.stderr,
                 )
-            cases[index] = replace(cases[index], stdout=run.stdout.read_text(encoding="utf-8", errors="replace"))
+            output = run.stdout.read_text(encoding="utf-8", errors="replace")
+            if any(f"{folder}/" in output for folder in (project.recipe.folder, project.cache.root)):
+                project.progress.warn(
+                    f"The case {written.name!r} prints a path of this machine, which `compare` records in the bundle."
+                )
+            cases[index] = replace(cases[index], stdout=output)
     return tuple(cases)
 
 

@@ -63,3 +63,10 @@ def test_a_missing_program_is_named(
 def test_nuitka_needs_pythons_headers(tmp_path: Path) -> None:
     with pytest.raises(BuildError, match="C headers"):
         backend_named("nuitka").toolchain(tmp_path)
+
+
+def test_the_callers_compiler_flags_do_not_reach_a_tool(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    names = ["CFLAGS", "LDFLAGS", "NUITKA_EXTRA_OPTIONS", "PYINSTALLER_ZLIB_COMPRESSION_LEVEL", "NUITKA_CACHE_DIR"]
+    for name in names:
+        monkeypatch.setenv(name, "1")
+    assert run_tool(tmp_path, f"import os; print(*filter(os.getenv, {names}))") == ["NUITKA_CACHE_DIR"]

@@ -196,3 +196,22 @@ def test_no_argument_makes_the_executable_run_other_code(bundle):
 
     assert done.stdout == b""
     assert b"KeyError: '-c'" in done.stderr
+
+
+def test_compressed_sources_still_reach_tracebacks_and_inspect(project):
+    app = """
+        import inspect, os, threading, mpmath.core
+        print(os.path.exists(mpmath.core.__file__), inspect.getsource(mpmath.core.fail).split()[:2])
+        thread = threading.Thread(target=mpmath.core.fail)
+        thread.start(), thread.join()
+        mpmath.core.fail()
+    """
+    files = {"mpmath/__init__.py": "", "mpmath/core.py": "def fail():\n    return 1 / 0  # the line\n"}
+    recipe = (
+        f"app = {{ name = 'app', entry = 'app.py' }}\nenvironment.requirements = ['{project.wheel('mpmath', files)}']"
+    )
+
+    done = project.write({"app.py": app, "recipe.toml": recipe}).build().run_bare()
+
+    assert done.stdout == "False ['def', 'fail():']\n"
+    assert done.stderr.count("return 1 / 0  # the line") == 2

@@ -54,6 +54,10 @@ class AppCode:
             return (target,)
         return tuple(self.modules[self.files.name_of(place)].startup_imports())
 
+    @property
+    def uses_torch_compile(self) -> bool:
+        return any("compile" in name for module in self.modules.values() for name in module.uses - {"re.compile"})
+
     def transformers_names(self) -> set[str]:
         sources = (self.files.modules[place].read_text(errors="replace") for place in self.code)
         return {name for source in sources for name in architectures.names_used_in(source)}

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from freezer.bundle import bytecode
 from freezer.bundle.layer import Layer
-from freezer.bundle.places import Places, is_or_inside, module_name, pack_place
+from freezer.bundle.places import Places, is_or_inside, module_name, pack_place, source_pack_place
 from freezer.bundle.plan import Plan
 from freezer.bundle.program import Source
 from freezer.bundle.settings import Imports
@@ -30,6 +30,7 @@ class Dependencies:
     places: Places
     build: Build
     compiles: bool
+    compressed: set[str] = field(default_factory=set)  # the distributions whose sources ship as a pack
     shipped: dict[str, Layer] = field(default_factory=dict)
     embedded: dict[str, dict[str, Source]] = field(default_factory=dict)  # by distribution and path in site-packages
     pruned: dict[str, int] = field(default_factory=dict)
@@ -74,7 +75,10 @@ class Dependencies:
             embedded &= code.keys()
         # A distribution that reads its own source anywhere may read it everywhere, as torch and transformers do.
         hidden = set() if layer.facts.get("reads_source") else embedded
-        self.plan.add_layer(layer, kind, name, layer.files.keys() - excluded - hidden if code else None)
+        source_pack = source_pack_place(name)
+        if name in self.compressed and not hidden:
+            hidden = self._add_source_pack(name, layer, excluded)
+        self.plan.add_layer(layer, kind, name, sorted(layer.files.keys() - excluded - hidden - {source_pack}))
         self.plan.folders.update(place.rpartition("/")[0] for place in hidden)
         self.imports.packs.append((pack, not hidden))
         if self.compiles:
@@ -87,6 +91,16 @@ class Dependencies:
             layer.read(place)  # the backend would not notice a damaged file
             source = Source(Path(layer.source_of(place)), layer.files[place].sha256)
             self.embedded.setdefault(name, {})[self._relative(place)] = source
+
+    def _add_source_pack(self, name: str, layer: Layer, excluded: set[str]) -> set[str]:
+        """Returns the files that it stands for."""
+        place = source_pack_place(name)
+        self.imports.source_packs.append(place)
+        self.plan.add_layer(layer, "dependencies", name, [place])
+        if excluded:
+            kept = {path: text for path, text in bytecode.unpack(layer.read(place)).items() if path not in excluded}
+            self.plan.add_bytes(place, bytecode.pack(kept), "dependencies", name)
+        return set(layer.facts["packed"]) - excluded
 
     def _relative(self, place: str) -> str:
         return place.removeprefix(f"{self.places.site_packages}/")

@@ -1,6 +1,7 @@
 """Plans the libraries of modules that Nuitka compiles: one for each import root of the app or embedded distribution."""
 
 import posixpath
+import re
 import sys
 from collections.abc import Mapping
 
@@ -11,6 +12,8 @@ from freezer.bundle.settings import Imports
 
 # Nuitka 4.4 aborts on a top-level package of this name, and a second __main__ would be taken for the program.
 _NAMES_NUITKA_REFUSES = ("loader", "__main__")
+# Nuitka answers these calls as it compiles, from its own environment rather than the app's.
+_READS_METADATA = re.compile(rb"importlib[._]metadata|importlib import[^\n]*\bmetadata|pkg_resources")
 
 
 def plan_library(
@@ -23,7 +26,11 @@ def plan_library(
     uncompiled: tuple[str, ...],
 ) -> None:
     """Compile the modules of one import root into a library there."""
-    chosen = {relative: entry for relative, entry in sources.items() if _may_compile(module_name(relative), uncompiled)}
+    chosen = {
+        relative: (place, source)
+        for relative, (place, source) in sources.items()
+        if _may_compile(module_name(relative), uncompiled) and not _READS_METADATA.search(source.path.read_bytes())
+    }
     if not chosen:
         return
     name = f"_compiled_{owner.replace('-', '_')}_{len(imports.compiled)}"

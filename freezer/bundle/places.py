@@ -30,6 +30,10 @@ def pack_place(owner: str) -> str:
     return f"{INTERNAL}/code/{owner}.pack"
 
 
+def source_pack_place(owner: str) -> str:
+    return f"{INTERNAL}/sources/{owner}.pack"
+
+
 def module_name(relative: str) -> str:
     """The dotted name of a source or an extension, from its path below an import root."""
     *packages, file = relative.split("/")

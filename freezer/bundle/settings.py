@@ -15,7 +15,8 @@ from freezer.recipe import Recipe
 class Imports:
     """How modules are found; filled in as each layer is planned."""
 
-    packs: list[tuple[str, bool]] = field(default_factory=list)  # place, and whether all their sources ship
+    packs: list[tuple[str, bool]] = field(default_factory=list)  # place, and whether their sources are files
+    source_packs: list[str] = field(default_factory=list)
     compiled: dict[str, dict[str, str]] = field(default_factory=dict)  # by library: each module's place
     left_out: dict[str, tuple[str, bool]] = field(default_factory=dict)  # by module: why, and whether it is optional
     left_out_names: dict[str, tuple[str, str]] = field(default_factory=dict)  # by package: its names, and why

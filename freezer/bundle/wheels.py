@@ -2,18 +2,20 @@
 
 import posixpath
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from freezer.bundle import architectures, bytecode, pruning
 from freezer.bundle.cache import Cache, DamagedEntry
 from freezer.bundle.layer import Layer, LayerWriter, cached_layer
-from freezer.bundle.places import Places, module_name, pack_place
+from freezer.bundle.places import Places, module_name, pack_place, source_pack_place
 from freezer.env import Environment, Interpreter, Wanted
 from freezer.errors import BuildError
-from freezer.files import hash_file
+from freezer.files import hash_file, worker_count
 from freezer.manifest.model import INTERNAL
 from freezer.progress import Step
 
@@ -27,6 +29,7 @@ class WheelMaker:
     rules: list[pruning.Rule]
     strip_version: str
     environment: Callable[[], Environment]  # made only when a piece is not cached
+    compressed: set[str] = field(default_factory=pruning.compressed_sources)
 
     def make_all(self, wanted: Sequence[Wanted], request: architectures.Request | None, step: Step) -> dict[str, Layer]:
         step.expect(len(wanted), "packages")
@@ -45,7 +48,7 @@ class WheelMaker:
     def _make(self, package: Wanted, request: architectures.Request | None) -> Layer:
         rules = [rule for rule in self.rules if rule.distribution in ("*", package.name)]
         inputs = (package.name, package.identity, self.interpreter.identity, self.strip_version, rules, request)
-        place = self.cache.place("wheels", *inputs)
+        place = self.cache.place("wheels", *inputs, package.name in self.compressed)
         return cached_layer(self.cache, place, lambda writer: self._fill(writer, package, rules, request))
 
     def _fill(
@@ -54,8 +57,10 @@ class WheelMaker:
         environment = self.environment()
         installed = {file.place: file for file in environment.files(package.name)}
         reasons = pruning.reasons_to_prune(rules, list(installed))
+        present = {place: file.source for place, file in installed.items() if file.source.is_file()}
+        reasons.update(dict.fromkeys(pruning.unused_tests(present), "test modules"))
         if request:
-            selection = architectures.select({place: file.source for place, file in installed.items()}, request)
+            selection = architectures.select(present, request)
             reasons.update(dict.fromkeys(selection.dropped_places, "transformers architectures"))
             writer.facts.update(dropped_modules=selection.dropped_modules, dropped_names=selection.dropped_names)
         pruned: Counter[str] = Counter()
@@ -63,7 +68,7 @@ class WheelMaker:
         sources: dict[str, Path] = {}
         for relative, file in installed.items():
             place = posixpath.normpath(f"{site_packages}/{relative}")
-            if not file.source.is_file():
+            if relative not in present:
                 raise self._changed(package, relative, environment)
             if relative in reasons:
                 pruned[reasons[relative]] += file.source.stat().st_size
@@ -76,6 +81,11 @@ class WheelMaker:
                     sources[place] = writer.path_of(place)
         code = bytecode.compile_sources(sources, self.interpreter, writer.scratch).code
         writer.write(pack_place(package.name), bytecode.pack(code))
+        if package.name in self.compressed:
+            with ThreadPoolExecutor(worker_count()) as pool:
+                texts = pool.map(lambda place: zlib.compress(sources[place].read_bytes()), code)
+                writer.write(source_pack_place(package.name), bytecode.pack(dict(zip(code, texts, strict=True))))
+            writer.facts["packed"] = list(code)
         pruned["debugging symbols"] = writer.stripped_bytes
         writer.facts.update(pruned=+pruned, modules=_top_level_modules(installed), **_survey(sources))
 

@@ -3,13 +3,14 @@
 import os
 import sys
 
-from . import protocol
+from . import protocol, sources
 from .importer import PackLoader
 from .layout import Bundle
 from .watching import adapt_after_import
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _SYSTEM_CERTIFICATES = (
@@ -21,11 +22,14 @@ _SYSTEM_CERTIFICATES = (
 
 
 def install(bundle: Bundle) -> None:
-    adapters = {
+    adapters: dict[str, Callable[[Any], None]] = {
         "runpy": _run_packed_scripts,
         "_ssl": lambda module: _find_certificates(module, bundle),
         "_tkinter": lambda module: _find_tcl(bundle),
     }
+    if bundle.settings["source_packs"]:
+        sources.print_tracebacks_in_python()
+        adapters.update(linecache=sources.read_packed_lines, threading=sources.print_thread_tracebacks_in_python)
     for package, (names, reason) in bundle.settings["left_out_names"].items():
         adapters[package] = lambda module, names=names, reason=reason: _explain_missing(module, names, reason)  # type: ignore[misc]
     if method := os.environ.get(protocol.START_METHOD):

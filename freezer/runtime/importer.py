@@ -33,7 +33,7 @@ class PackLoader(external.SourceFileLoader):
         return self.packs.code(self.path) or super().get_code(self.name)
 
     def get_source(self, fullname: str) -> "str | None":
-        return super().get_source(self.name) if os.path.exists(self.path) else None
+        return super().get_source(self.name) if os.path.exists(self.path) else self.packs.source(self.path)
 
     def exec_module(self, module: "ModuleType") -> None:
         if self.compiled.holds(self.path):

@@ -67,7 +67,9 @@ def make_layers(
         made = wheels.make_all(project.packages, _architectures(project, app, data), step)
         step.note(f"{len(made)} distributions")
     with progress.step(f"Prepare Python {interpreter.version}"):
-        dependencies = Dependencies(plan, imports, places, recipe.build, backend.compiles)
+        may_compile = keep_headers or app.uses_torch_compile or project.lock.torch not in ("", "cpu")
+        compressed = pruning.compressed_sources(for_compilers=may_compile or bool(recipe.environment.use))
+        dependencies = Dependencies(plan, imports, places, recipe.build, backend.compiles, compressed)
         dependencies.add_all(stdlib_layer(cache, interpreter, strip, keep_headers=keep_headers), made)
         plan.add_layer(runtime_layer(cache, interpreter), "program", "freezer")
 

@@ -57,6 +57,13 @@ def apps(session: nox.Session) -> None:
 
 
 @nox.session
+def reproducible(session: nox.Session) -> None:
+    """Build recipes/sentiment twice with each backend, from different folders and empty caches, and compare."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "smoke/test_reproducible.py", "-m", "slow", *session.posargs)
+
+
+@nox.session
 def crashes(session: nox.Session) -> None:
     """Freeze every crashing app with each backend, and check the culprits that bisection names."""
     session.install("-e", ".[dev]")

@@ -65,3 +65,13 @@ def test_a_key_depends_on_values_not_on_the_order_of_a_mapping() -> None:
 def test_within_goes_by_whole_names() -> None:
     assert [is_within(path, "a") for path in ("a", "a/b", "ab", "")] == [True, True, False, False]
     assert is_within("a", "")
+
+
+def test_data_between_holes_is_hashed_and_copied(tmp_path: Path) -> None:
+    with (tmp_path / "sparse").open("wb") as file:
+        file.seek(5_000_001)
+        file.write(b"middle")
+        file.truncate(9_000_003)
+    content = (tmp_path / "sparse").read_bytes()
+    assert copy_and_hash(tmp_path / "sparse", tmp_path / "copy") == hashlib.sha256(content).hexdigest()
+    assert (tmp_path / "copy").read_bytes() == content

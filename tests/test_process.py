@@ -59,3 +59,9 @@ def test_an_interruption_ends_even_a_stubborn_grandchild() -> None:
     with pytest.raises(KeyboardInterrupt) as interruption:
         run(python(STUBBORN_FAMILY), on_line=interrupt)
     assert has_ended(interruption.value.args[0])
+
+
+def test_a_timeout_ends_an_orphan_that_holds_the_pipe() -> None:
+    done = run(["sh", "-c", "sleep 600 & echo $!"], timeout=1)
+    assert done.timed_out and done.status != 0
+    assert has_ended(int(done.output))

@@ -4,14 +4,17 @@ from pathlib import Path
 
 import click
 
-from freezer.cli.options import PATH, reporting
+from freezer.cli.options import PATH, offline_option, reporting
 from freezer.cli.smoke import budget_option
+from freezer.errors import UsageError
 from freezer.progress import Progress
 from freezer.report.model import Report
 
 
 @click.command("bisect")
 @click.argument("path", type=PATH)
+@click.option("--good", type=PATH, metavar="LOCK", help="A lock with which the recipe's cases pass.")
+@click.option("--bad", type=PATH, metavar="LOCK", help="A lock with which one of them does not.")
 @click.option("--case", metavar="NAME", help="Bisect only this case.")
 @click.option(
     "--repeat",
@@ -22,10 +25,31 @@ from freezer.report.model import Report
     help="How often to run a case in search of its crash.",
 )
 @budget_option
+@offline_option
 @reporting
-def command(path: Path, case: str | None, repeat: int, budget: int, progress: Progress) -> Report:
-    """Find the modules behind a bundle's crash or hang."""
+def command(
+    path: Path,
+    good: Path | None,
+    bad: Path | None,
+    case: str | None,
+    repeat: int,
+    budget: int,
+    offline: bool,
+    progress: Progress,
+) -> Report:
+    """Find the modules behind a bundle's crash or hang, or the version change behind a failure.
+
+    PATH is a bundle; with --good and --bad, it is a recipe.
+    """
     from freezer.report.cases import bisect_report
+
+    if good and bad:
+        from freezer.workflows.bisect_versions import VersionOptions, bisect_versions
+
+        result = bisect_versions(path, VersionOptions(good, bad, case, repeat, budget, offline), progress)
+        return bisect_report(result, any_failure=True)
+    if good or bad:
+        raise UsageError("--good and --bad go together.", "Give a lock that works, and one that fails.")
     from freezer.workflows.smoke import SmokeOptions, smoke
 
     return bisect_report(smoke(path, SmokeOptions(case=case, repeat=repeat, budget=budget), progress))

@@ -1,0 +1,233 @@
+"""Find the version change behind a failure, by building mixes of two locks in a scratch folder."""
+
+import contextlib
+import importlib.metadata
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from freezer import env
+from freezer.backends import backend_named
+from freezer.bisect.model import Verdict
+from freezer.bisect.repeats import Inconsistent, NotReproduced
+from freezer.bisect.strategies import OutOfTime
+from freezer.bisect.versions import Installed, Mix, Side, bisect_changes, companions
+from freezer.bundle.cache import Cache
+from freezer.bundle.upkeep import using_cache
+from freezer.diagnose.tools import diagnosing_tools
+from freezer.env.wanted import applicable
+from freezer.errors import FreezerError, UsageError
+from freezer.manifest import Manifest
+from freezer.manifest.model import Case, symbols_folder
+from freezer.progress import Progress
+from freezer.recipe import load_recipe
+from freezer.smoke.result import CaseResult, SmokeResult
+from freezer.smoke.session import BundleSession
+from freezer.workflows.build import freeze
+from freezer.workflows.project import Project
+from freezer.workflows.smoke import SmokeOptions, smoke
+
+
+@dataclass(frozen=True)
+class VersionOptions:
+    good: Path
+    bad: Path
+    case: str | None
+    repeat: int  # how often to run the bad lock's cases in search of a failure
+    budget: float  # seconds, for one case
+    offline: bool
+
+
+@diagnosing_tools()
+@using_cache()
+def bisect_versions(recipe_path: Path, options: VersionOptions, progress: Progress) -> SmokeResult:
+    recipe = load_recipe(recipe_path)
+    if recipe.environment.use:
+        raise UsageError("[environment] use takes its versions from no lock.", "Replace `use` with `requirements`.")
+    names = [case.name for case in recipe.smoke]
+    if options.case is not None and options.case not in names:
+        fix = f"Choose from: {', '.join(names)}." if names else "Leave out --case."
+        raise UsageError(f"There is no smoke case named {options.case!r}.", fix)
+    good, bad = env.read_lock(options.good), env.read_lock(options.bad)
+    if good.python != bad.python:
+        raise UsageError(
+            f"The locks are for Python {good.python} and {bad.python}, so their packages cannot be mixed.",
+            "Set [environment] python, and lock both sets of versions for it.",
+        )
+    with tempfile.TemporaryDirectory(prefix="freezer-bisect-") as scratch:
+        project = Project(recipe, good, Cache.of_user(), options.offline, progress)
+        mixes = _Mixes(project, bad, Path(scratch, recipe.app.name))
+        if not mixes.changed:
+            raise UsageError(
+                f"{options.good} and {options.bad} pin the same packages for this machine.",
+                "Give the last lock that worked as --good, and one that fails as --bad.",
+            )
+        return SmokeResult(_bisect_cases(mixes, options, progress))
+
+
+class _Mixes:
+    """Builds each mix over the one before, so that only the changed packages are written."""
+
+    def __init__(self, good: Project, bad: env.Lock, bundle: Path) -> None:
+        self._good, self._bad, self._bundle = good, bad, bundle
+        self._backend = backend_named(good.recipe.build.backend)
+        self._backend.check_programs()
+        self._built: dict[Mix, Manifest] = {}
+        self.old, self.new = (
+            {pin.name: pin for pin in applicable(lock.packages, good.interpreter)} for lock in (good.lock, bad)
+        )
+        self.changed = frozenset(name for name in self.old | self.new if self.old.get(name) != self.new.get(name))
+
+    def _project(self, mix: Mix) -> Project:
+        pins = [pin for name, pin in self.old.items() if name not in mix]
+        pins += [pin for name, pin in self.new.items() if name in mix]
+        lock = replace(
+            self._good.lock,
+            packages=tuple(sorted(pins, key=lambda pin: pin.name)),
+            torch=(self._bad if "torch" in mix else self._good.lock).torch,
+        )
+        if not mix:
+            return replace(self._good, lock=lock)
+        # The output to compare with is recorded once, with the good lock.
+        cases = tuple(case.model_copy(update={"compare": False}) for case in self._good.recipe.smoke)
+        recipe = self._good.recipe.model_copy(update={"smoke": cases})
+        return replace(self._good, recipe=recipe, lock=lock)
+
+    def build(self, mix: Mix, progress: Progress) -> Manifest:
+        if mix not in self._built:
+            self._built = {}
+            project = replace(self._project(mix), progress=progress)
+            self._built[mix] = freeze(project, self._backend, self._bundle, self._good.progress.log)
+        return self._built[mix]
+
+    def check(self, mix: Mix, case: Case | None) -> CaseResult:
+        """With no case, the check is that the app starts."""
+        manifest, sources = self.build(mix, Progress()), self._good.recipe.folder
+        hidden = (sources, self._good.cache.root)
+        if case is None:
+            return smoke(self._bundle, SmokeOptions(hide=hidden, sources=sources, bisect=False), Progress()).cases[0]
+        symbols = symbols_folder(self._bundle)
+        with BundleSession(self._bundle, manifest, hide=hidden, symbols=symbols, sources=sources) as session:
+            return replace(session.check(case), culprits=())
+
+    def installed(self, mix: Mix) -> Side:
+        project = self._project(mix)
+        environment, python = project.environment, project.interpreter
+        here = {"extra": "", "python_version": python.short, "python_full_version": python.version}
+        side = {}
+        for name, version in environment.versions().items():
+            found = importlib.metadata.distributions(name=name, path=[str(environment.site_packages)])
+            requires = []
+            for line in (line for distribution in found for line in distribution.requires or ()):
+                with contextlib.suppress(ValueError):  # old wheels have lines that no longer parse
+                    need = Requirement(line)
+                    if not need.marker or need.marker.evaluate(here):
+                        requires.append(need)
+            side[name] = Installed(version, requires)
+        return side
+
+    def describe(self, name: str) -> str:
+        if name not in self.old:
+            return f"{name} {_label(self.new[name])} was added"
+        if name not in self.new:
+            return f"{name} {_label(self.old[name])} was removed"
+        old, new = _label(self.old[name]), _label(self.new[name])
+        return f"{name} went from {old} to {'other files of ' if old == new else ''}{new}"
+
+    def pin(self, name: str) -> str:
+        if name not in self.old:
+            return f"drop {name}"
+        pin = self.old[name]
+        return f"take {name} from {_label(pin)}" if pin.source else f"pin {name}=={pin.version}"
+
+
+def _label(pin: env.LockedPackage) -> str:
+    origin = pin.source and (pin.source.commit[:12] or pin.source.path or pin.source.url)
+    return f"{pin.version} ({origin})" if origin and pin.version else origin or pin.version
+
+
+def _bisect_cases(mixes: _Mixes, options: VersionOptions, progress: Progress) -> tuple[CaseResult, ...]:
+    built = mixes.build(Mix(), progress).cases
+    cases: list[Case | None] = [case for case in built if options.case in (None, case.name)] or [None]
+    with progress.step(f"Test {options.good.name}"):
+        before = {index: mixes.check(Mix(), case) for index, case in enumerate(cases)}
+    sound = [index for index, result in before.items() if result.outcome == "passed"]
+    mixes.build(mixes.changed, progress)
+    after: dict[int, CaseResult] = {}
+    with progress.step(f"Test {options.bad.name}"):
+        for _ in range(options.repeat):
+            after = {index: mixes.check(mixes.changed, cases[index]) for index in sound}
+            if any(result.outcome != "passed" for result in after.values()):
+                break
+        else:
+            raise _no_regression([result for result in before.values() if result.outcome != "passed"], options)
+    needs = companions(mixes.changed, mixes.installed(Mix()), mixes.installed(mixes.changed))
+    for index, result in after.items():
+        if result.outcome != "passed":
+            after[index] = _isolate(mixes, needs, cases[index], result, options.budget, progress)
+    note = ("It does not pass with the good lock either, so it was not bisected.",)
+    return tuple(after.get(index) or replace(result, notes=note) for index, result in before.items())
+
+
+def _no_regression(broken: list[CaseResult], options: VersionOptions) -> UsageError:
+    if broken:
+        return UsageError(
+            f"The case {broken[0].name!r} does not pass with the good lock, {options.good}: {broken[0].cause}",
+            "Give as --good a lock with which today's sources pass.",
+            details=broken[0].stderr,
+        )
+    return UsageError(
+        f"Every case passes with the packages of the bad lock, {options.bad}.",
+        "Add a [[smoke]] case that shows the failure, raise --repeat, or compare the locks' tools and models.",
+    )
+
+
+def _symptom(result: CaseResult) -> tuple[str, int | None, str | None]:
+    return result.outcome, result.status, result.crash.signal if result.crash else None
+
+
+def _isolate(
+    mixes: _Mixes, needs: dict[str, Mix], case: Case | None, failure: CaseResult, budget: float, progress: Progress
+) -> CaseResult:
+    deadline, runs = time.monotonic() + budget, 0
+
+    def try_mix(mix: Mix) -> Verdict:
+        nonlocal runs
+        if time.monotonic() > deadline:
+            raise OutOfTime
+        runs += 1
+        step.note(f"run {runs}: {len(mix)} of {len(needs)} changes")
+        try:
+            result = mixes.check(mix, case)
+        except FreezerError as error:
+            progress.warn(f"A mix was skipped: {error.cause}")
+            return "cannot tell"
+        if result.outcome == "passed":
+            return "no crash"
+        return "same crash" if _symptom(result) == _symptom(failure) else "cannot tell"
+
+    culprits: tuple[str, ...] = ()
+    reason = "some mixes cannot be built, or fail in another way"
+    with progress.step(f"Bisect the versions: {failure.name}") as step:
+        try:
+            culprits = bisect_changes(needs, try_mix, costly=failure.outcome == "hung")
+        except OutOfTime:
+            reason = "the time ran out, and --budget allows more"
+        except (NotReproduced, Inconsistent):
+            reason = "the failure is too irregular, and a higher `repeat` on the case would help"
+        step.note(", ".join(culprits) or "not isolated")
+    if not culprits:
+        return replace(failure, bisect_runs=runs, notes=(*failure.notes, f"No change was isolated: {reason}."))
+    along = sorted(Mix().union(*(needs[name] for name in culprits)).difference(culprits))
+    notes = [f"These changes come with it, as requirements: {'; '.join(map(mixes.describe, along))}."] if along else []
+    return replace(
+        failure,
+        culprits=culprits,
+        bisect_runs=runs,
+        notes=(*failure.notes, *notes, f"With the bad lock: {failure.cause}"),
+        cause=f"The case {failure.outcome} because {' and '.join(map(mixes.describe, culprits))}.",
+        fix=f"In the requirements, {' or '.join(map(mixes.pin, culprits))}, then run `freezer lock`.",
+    )

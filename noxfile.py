@@ -75,3 +75,10 @@ def scale(session: nox.Session) -> None:
     """Measure time and memory with ten times the data. `-- files` or `-- sparse` runs one series."""
     session.install("-e", ".")
     session.run("python", "benchmarks/scale.py", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure freezer beside plain PyInstaller, pex and a virtual environment. It takes about an hour."""
+    session.install("-e", ".")
+    session.run("python", "-m", "benchmarks.peers", *session.posargs)

@@ -29,7 +29,9 @@ def install(bundle: Bundle) -> None:
     }
     if bundle.settings["source_packs"]:
         sources.print_tracebacks_in_python()
-        adapters.update(linecache=sources.read_packed_lines, threading=sources.print_thread_tracebacks_in_python)
+        adapters["inspect"] = sources.know_packed_files
+        adapters["linecache"] = sources.read_packed_lines
+        adapters["threading"] = sources.print_thread_tracebacks_in_python
     for package, (names, reason) in bundle.settings["left_out_names"].items():
         adapters[package] = lambda module, names=names, reason=reason: _explain_missing(module, names, reason)  # type: ignore[misc]
     if method := os.environ.get(protocol.START_METHOD):

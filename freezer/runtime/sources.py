@@ -25,6 +25,17 @@ def read_packed_lines(linecache: "Any") -> None:
     linecache.updatecache = updatecache
 
 
+def know_packed_files(inspect: "Any") -> None:
+    """For a file that is not on disk, inspect would resolve the path of every loaded module."""
+    search = inspect.getsourcefile
+
+    def getsourcefile(object: "Any") -> "Any":
+        path = inspect.getfile(object)
+        return path if PackLoader.packs.holds(path) else search(object)
+
+    inspect.getsourcefile = getsourcefile
+
+
 def print_tracebacks_in_python() -> None:
     """Before 3.13 the interpreter prints an uncaught exception from C, which reads only real files."""
     if sys.version_info < (3, 13):

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     Load = Callable[[ModuleSpec], ModuleType]
 
+_MANY_OBJECTS = 5000
+
 
 def wrap_loading(wrapper: "Callable[[Load, ModuleSpec], ModuleType]") -> None:
     """Put `wrapper(load, spec)` around each load. The audit event would miss importlib.import_module."""
@@ -41,6 +43,7 @@ def pause_collector_for(folder: str) -> None:
     The app's own modules are not covered, since they may do all of their work while being imported.
     """
     pausing = _thread.allocate_lock()
+    gc.unfreeze()  # some Pythons start with frozen objects; any that are frozen later are the app's choice
 
     def load_uncollected(load: "Load", spec: "ModuleSpec") -> "ModuleType":
         if not (spec.origin or "").startswith(folder) or not pausing.acquire(blocking=False):
@@ -51,6 +54,10 @@ def pause_collector_for(folder: str) -> None:
         try:
             return load(spec)
         finally:
+            # What a large import made would be walked once in each generation. This ages it in one step.
+            if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+                gc.freeze()
+                gc.unfreeze()
             if gc.get_threshold() == paused:
                 gc.set_threshold(*usual)
             pausing.release()

@@ -1,0 +1,36 @@
+"""What `freezer size` found."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+from freezer.report.model import Report
+from freezer.report.text import Line, size
+from freezer.sizes import Sizes
+
+_ROWS = 10
+_BAR = 24
+
+
+def size_report(results: Sequence[Sizes]) -> Report:
+    lines = [line for result in results for line in _lines(result)]
+    return Report(0, {"bundles": [asdict(result) for result in results]}, lines)
+
+
+def _lines(sizes: Sizes) -> Iterator[Line]:
+    yield [(sizes.name, "bold"), f": {size(sizes.total)}"]
+    tables = {"By layer": sizes.layers, "By package": sizes.packages, "By kind": sizes.kinds, "Pruned": sizes.pruned}
+    for title, table in tables.items():
+        if table:
+            yield from ([], [(title, "bold")], *_rows(table, sizes.total))
+    if sizes.savings:
+        yield from ([], [("To save more", "bold")])
+    for saving in sizes.savings[:_ROWS]:
+        yield [f"  {size(saving.size):>8}  ", (saving.line, "green"), (f"  {saving.condition}", "dim")]
+
+
+def _rows(table: Mapping[str, int], total: int) -> Iterator[Line]:
+    rows = list(table.items())
+    if len(rows) > _ROWS + 1:
+        rows[_ROWS:] = [(f"{len(rows) - _ROWS} more", sum(count for _, count in rows[_ROWS:]))]
+    for name, count in rows:
+        yield [f"  {size(count):>8}  {name:<28}", ("#" * min(_BAR, round(_BAR * count / max(total, 1))), "blue")]

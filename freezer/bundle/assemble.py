@@ -17,7 +17,7 @@ from freezer.bundle.plan import Plan, Planned
 from freezer.errors import BuildError
 from freezer.files import copy_and_hash, remove_tree, worker_count
 from freezer.manifest import Manifest, manifest_bytes
-from freezer.manifest.model import MANIFEST_NAME, FileEntry
+from freezer.manifest.model import INTERNAL, MANIFEST_NAME, FileEntry
 from freezer.progress import Progress, Step
 
 
@@ -30,8 +30,14 @@ def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progre
         remove_tree(stage)
         before = outputs.manifest_before(bundle)
         fingerprints = Fingerprints(state.with_suffix(".json"))
+        stager = _Stager(bundle, stage, fingerprints, step)
+        if before and before == replace(described, files=before.files) and stager.finds_in_place(plan, before):
+            step.note("nothing changed")
+            with contextlib.suppress(OSError):
+                fingerprints.save()
+            return before
         try:
-            files = _Stager(bundle, stage, fingerprints, step).fill(plan)
+            files = stager.fill(plan)
             manifest = replace(described, files=files)
             (stage / MANIFEST_NAME).write_bytes(manifest_bytes(manifest))
             _settle(stage / MANIFEST_NAME, executable=False)
@@ -63,6 +69,23 @@ class _Stager:
         self._bundle, self._stage, self._fingerprints, self._step = bundle, stage, fingerprints, step
         self._stopping = False
         self._is_own_folder = functools.cache(lambda above: (bundle / above).resolve() == bundle / above)
+
+    def finds_in_place(self, plan: Plan, before: Manifest) -> bool:
+        """Whether the old bundle is the planned one already. Remaking its folders would be most of the work."""
+        if plan.files.keys() != before.files.keys() or plan.links or "SOURCE_DATE_EPOCH" in os.environ:
+            return False
+        for place, file in plan.files.items():
+            old = before.files[place]
+            if (file.layer, file.owner) != (old.layer, old.owner) or file.sha256 not in (None, old.sha256):
+                return False
+        private = sum(len(names) for _, _, names in os.walk(self._bundle / INTERNAL))
+        return (
+            private == sum(place.startswith(f"{INTERNAL}/") for place in plan.files)
+            and all(os.path.isdir(f"{self._bundle}/{folder}") for folder in plan.folders)
+            and all(
+                self._hash_if_right(place, file) == before.files[place].sha256 for place, file in plan.files.items()
+            )
+        )
 
     def fill(self, plan: Plan) -> dict[str, FileEntry]:
         self._make_folders(plan)
@@ -100,8 +123,8 @@ class _Stager:
             os.mkdir(f"{self._stage}/{folder}")
             os.chmod(f"{self._stage}/{folder}", 0o755)
 
-    def _reuse(self, place: str, file: Planned) -> str | None:
-        """Link the old bundle's file if it has the right contents, and return their hash."""
+    def _hash_if_right(self, place: str, file: Planned) -> str | None:
+        """The hash of the old bundle's file, if it has the planned contents."""
         old = f"{self._bundle}/{place}"
         try:
             status = os.lstat(old)
@@ -114,7 +137,12 @@ class _Stager:
             return None  # reached through a linked target, so it is the user's own file
         assert isinstance(file.source, str) or file.sha256
         wanted = file.sha256 or self._fingerprints.hash_of(str(file.source), os.stat(file.source))
-        if self._fingerprints.hash_of(old, status) != wanted:
+        return wanted if self._fingerprints.hash_of(old, status) == wanted else None
+
+    def _reuse(self, place: str, file: Planned) -> str | None:
+        """Link the old bundle's file if it has the right contents, and return their hash."""
+        old, wanted = f"{self._bundle}/{place}", self._hash_if_right(place, file)
+        if wanted is None:
             return None
         try:
             os.link(old, f"{self._stage}/{place}")

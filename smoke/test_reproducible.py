@@ -83,8 +83,7 @@ def test_a_small_app_repeats_and_names_no_folder(project: Project, tool: str) ->
     folders = [project.folder.parent, CHECKOUT, Cache.of_user().root]
     assert files_naming(bundle, [*folders, Path(tempfile.gettempdir(), "freezer-")]) == []
     if Path.home() != Path("/"):
-        from_home = files_naming(bundle, [Path.home()])
-        assert [place for place in from_home if "/lib-dynload/" not in place and "/libpython" not in place] == []
+        assert only_python_names(bundle, Path.home())
 
 
 def test_an_unreproducible_build_fails_with_its_reasons(project: Project) -> None:
@@ -136,6 +135,17 @@ def contents_of(folder: Path) -> dict[Path, tuple[int, str]]:
         path.relative_to(folder): (path.stat().st_mode, hash_file(path) if path.is_file() else "")
         for path in folder.rglob("*")
     }
+
+
+def only_python_names(bundle: Bundle, folder: Path) -> bool:
+    """Python's binaries hold its prefix. Nuitka may link libpython, which holds it once, into the executables."""
+    executables = {bundle.manifest["executable"], bundle.manifest["python"]}
+    return all(
+        (bundle.folder / place).read_bytes().count(os.fsencode(folder)) == 1
+        if place in executables
+        else "/lib-dynload/" in place or "/libpython" in place
+        for place in files_naming(bundle, [folder])
+    )
 
 
 def files_naming(bundle: Bundle, folders: list[Path]) -> list[str]:

@@ -1,21 +1,17 @@
 """What a native file needs from the system, and stripping it safely."""
 
+import sys
 from pathlib import Path
-from typing import NamedTuple
 
+from freezer.bundle import pe
+from freezer.bundle.binary import Binary as Binary
 from freezer.process import run
 
 
-class Binary(NamedTuple):
-    soname: str | None
-    needed: list[str]
-    search_path: list[str]  # as the file gives it, with $ORIGIN
-    glibc: list[int]  # the newest version that it asks for; empty for none
-    is_program: bool
-
-
 def describe(path: Path) -> Binary | None:
-    """None for anything but a loadable ELF file."""
+    """None for anything that this system cannot load, such as the .exe launchers in a wheel for Linux."""
+    if sys.platform == "win32":
+        return pe.describe(path)
     with path.open("rb") as file:
         if file.read(4) != b"\x7fELF":
             return None
@@ -55,6 +51,9 @@ def _glibc_of(version: str) -> list[int]:
 
 def strip(source: Path, copy: Path) -> bool:
     """Write a stripped copy, unless there is nothing to strip or the result would load differently."""
+    with source.open("rb") as file:
+        if file.read(2) == b"MZ":
+            return False  # a PE file keeps its symbols in a file of their own
     sections, layout = _layout(source)
     if not any(name == ".symtab" or name.startswith(".debug_") for name in sections):
         return False

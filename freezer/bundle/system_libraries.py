@@ -1,15 +1,18 @@
-"""The libraries that a bundle takes from the build machine, and the oldest glibc that it then runs on."""
+"""The libraries that a bundle takes from the build machine."""
 
 import os
 import posixpath
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from freezer.bundle import native
 from freezer.bundle.cache import Cache
+from freezer.bundle.dlls import dll_layer
 from freezer.bundle.layer import Layer, LayerWriter, cached_layer
+from freezer.bundle.plan import Plan
 from freezer.env import Interpreter
 from freezer.manifest.model import INTERNAL
 from freezer.process import run
@@ -25,8 +28,23 @@ _COMPILER_RUNTIME = re.compile(r"lib(stdc\+\+|gcc_s|gomp|gfortran|quadmath|atomi
 Binaries = Mapping[str, tuple[str, native.Binary]]  # by place: the owner, and the file's needs
 
 
-def system_layer(cache: Cache, interpreter: Interpreter, binaries: Binaries, strip_version: str) -> Layer:
+def system_layer(cache: Cache, interpreter: Interpreter, plan: Plan, strip_version: str) -> Layer:
     """Its fact "missing" maps each library that is nowhere to a file that needs it."""
+    if sys.platform == "win32":
+        return dll_layer(cache, interpreter.prefix, plan.binaries, plan.files)
+    return _shared_object_layer(cache, interpreter, plan.binaries, strip_version)
+
+
+def warnings_of(system: Layer) -> list[str]:
+    if "warnings" in system.facts:
+        return list(system.facts["warnings"])
+    return [
+        f"{library} is not on this machine, so {posixpath.basename(user)} will load only where it is installed."
+        for library, user in sorted(system.facts["missing"].items())
+    ]
+
+
+def _shared_object_layer(cache: Cache, interpreter: Interpreter, binaries: Binaries, strip_version: str) -> Layer:
     needs = _unmet_needs(binaries)
     host = _HostLibraries(interpreter)
     found = {name: host.find(name, binaries[place][1].search_path) for name, place in needs.items()}

@@ -3,7 +3,6 @@
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import certifi
 
@@ -19,7 +18,7 @@ from freezer.bundle.plan import Plan
 from freezer.bundle.program import ProgramMaker, Source
 from freezer.bundle.settings import Imports, settings_bytes
 from freezer.bundle.stdlib import runtime_layer, stdlib_layer
-from freezer.bundle.system_libraries import system_layer
+from freezer.bundle.system_libraries import system_layer, warnings_of
 from freezer.bundle.wheels import WheelMaker
 from freezer.version import __version__
 from freezer.workflows.project import Project
@@ -95,10 +94,10 @@ def make_layers(
                 plan_library(plan, imports, maker, places.site_packages, name, sources, uncompiled)
             step.note(f"{sum(map(len, imports.compiled.values()))} compiled")
 
-    system = system_layer(cache, interpreter, plan.binaries, strip)
+    system = system_layer(cache, interpreter, plan, strip)
     plan.add_layer(system, "dependencies", "system")
-    for library, user in sorted(system.facts["missing"].items()):
-        progress.warn(f"{library} is not on this machine, so {Path(user).name} will load only where it is installed.")
+    for warning in warnings_of(system):
+        progress.warn(warning)
     settings = settings_bytes(recipe, app.files, places, imports, data, project.packages)
     plan.add_bytes(SETTINGS, settings, "program", "freezer")
     plan_data(plan, data)

@@ -8,6 +8,7 @@ import pytest
 from freezer.bundle import glibc, native
 from freezer.bundle.cache import Cache
 from freezer.bundle.layer import cached_layer
+from freezer.bundle.plan import Plan
 from freezer.bundle.system_libraries import system_layer
 from freezer.env import Interpreter
 from freezer.errors import BuildError
@@ -71,7 +72,7 @@ def test_host_libraries_ship_with_their_own_needs(cache: Cache, interpreter: Int
     compile_c(tmp_path / "libouter.so", "int b;", "-shared", "-Wl,--no-as-needed", str(inner))
     needed = ("libouter.so", "libc.so.6", "libz.so.1", "libcuda.so.1", "libnowhere.so.3", "libfriend.so")
     binaries = {"a/a.so": ("a", binary(*needed, search=(str(tmp_path),))), "b/libfriend.so": ("b", binary())}
-    layer = system_layer(cache, interpreter, binaries, "strip")
+    layer = system_layer(cache, interpreter, Plan(binaries=binaries), "strip")
     assert set(layer.files) == {"_internal/libouter.so", "_internal/libinner.so"}
     assert layer.facts["missing"] == {"libnowhere.so.3": "a/a.so"}
 
@@ -81,7 +82,9 @@ def test_a_wheels_compiler_runtime_serves_only_itself(
     cache: Cache, interpreter: Interpreter, owner: str, ships: bool
 ) -> None:
     binaries = {"a/a.so": ("a", binary("libgcc_s.so.1")), "x/libgcc_s.so.1": (owner, binary())}
-    assert ("_internal/libgcc_s.so.1" in system_layer(cache, interpreter, binaries, "strip").files) == ships
+    assert (
+        "_internal/libgcc_s.so.1" in system_layer(cache, interpreter, Plan(binaries=binaries), "strip").files
+    ) == ships
 
 
 def test_the_glibc_floor_is_the_newest_need() -> None:

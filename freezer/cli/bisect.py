@@ -9,6 +9,7 @@ from freezer.cli.smoke import budget_option
 from freezer.errors import UsageError
 from freezer.progress import Progress
 from freezer.report.model import Report
+from freezer.systems import require_supported_system
 
 
 @click.command("bisect")
@@ -41,6 +42,7 @@ def command(
 
     PATH is a bundle; with --good and --bad, it is a recipe.
     """
+    require_supported_system()
     from freezer.report.cases import bisect_report
 
     if good and bad:

@@ -7,6 +7,7 @@ import click
 from freezer.cli.options import PATH, offline_option, reporting
 from freezer.progress import Progress
 from freezer.report.model import Report
+from freezer.systems import require_supported_system
 
 
 @click.command("build")
@@ -23,6 +24,7 @@ def command(
     recipe: Path, backend: str | None, dist: Path, locked: bool, offline: bool, no_smoke: bool, progress: Progress
 ) -> Report:
     """Lock if needed, build a bundle, and smoke-test it."""
+    require_supported_system()
     from freezer.report.build import build_report
     from freezer.workflows.build import BuildOptions, build
 

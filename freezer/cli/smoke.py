@@ -8,6 +8,7 @@ from freezer.bisect.model import DEFAULT_BUDGET
 from freezer.cli.options import PATH, reporting
 from freezer.progress import Progress
 from freezer.report.model import Report
+from freezer.systems import require_supported_system
 
 budget_option = click.option(
     "--budget",
@@ -30,6 +31,7 @@ def command(
     path: Path, case: str | None, junit: Path | None, no_bisect: bool, budget: int, progress: Progress
 ) -> Report:
     """Test a bundle, or every bundle in a folder, and bisect what crashes."""
+    require_supported_system()
     from freezer.report.cases import smoke_report
     from freezer.report.junit import write_junit
     from freezer.workflows.smoke import SmokeOptions, smoke

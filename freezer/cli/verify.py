@@ -7,6 +7,7 @@ import click
 from freezer.cli.options import PATH, offline_option, reporting
 from freezer.progress import Progress
 from freezer.report.model import Report
+from freezer.systems import require_supported_system
 
 
 @click.command("verify")
@@ -19,6 +20,8 @@ def command(path: Path, rebuild: Path | None, offline: bool, progress: Progress)
 
     PATH is a bundle, or a folder of bundles.
     """
+    if rebuild:
+        require_supported_system()
     from freezer.report.verify import verify_report
     from freezer.workflows.verify import verify
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME
+from freezer.recipe.icons import flaw_of_icon
 from freezer.recipe.model import App, Data, Environment, SmokeCase, Table
 from freezer.recipe.problems import Place, Problem, dotted, suggestion
 from freezer.recipe.values import is_script, leads_outside
+from freezer.recipe.windows_names import flaw_of_path
 
 
 def check(tables: Mapping[Place, Table], folder: Path) -> Iterator[Problem]:
@@ -22,8 +24,8 @@ def check(tables: Mapping[Place, Table], folder: Path) -> Iterator[Problem]:
             taken.add((dotted(place), value.casefold()))
 
     for place, table in tables.items():
-        if isinstance(table, App) and is_script(table.entry):
-            yield from _exists((*place, "entry"), folder, table.entry, "file")
+        if isinstance(table, App):
+            yield from _app(place, table, folder)
         elif isinstance(table, Environment):
             yield from _environment(place, table, folder)
         elif isinstance(table, Data):
@@ -34,6 +36,22 @@ def check(tables: Mapping[Place, Table], folder: Path) -> Iterator[Problem]:
         elif isinstance(table, SmokeCase):
             yield from _case(place, table, folder)
             yield from once((*place, "name"), table.name)
+
+
+def check_for_windows(tables: Mapping[Place, Table]) -> Iterator[Problem]:
+    for place, table in tables.items():
+        if isinstance(table, Data) and (flaw := flaw_of_path(table.target)):
+            yield Problem((*place, "target"), f"data.target {table.target!r} {flaw}: set another target")
+
+
+def _app(place: Place, app: App, folder: Path) -> Iterator[Problem]:
+    if is_script(app.entry):
+        yield from _exists((*place, "entry"), folder, app.entry, "file")
+    if app.icon:
+        absent = list(_exists((*place, "icon"), folder, app.icon, "file"))
+        yield from absent
+        if not absent and (flaw := flaw_of_icon(folder / app.icon)):
+            yield Problem((*place, "icon"), f"app.icon {app.icon!r} {flaw}")
 
 
 def _exists(place: Place, folder: Path, relative: str, kind: str | None = None) -> Iterator[Problem]:

@@ -17,17 +17,22 @@ class Lines:
     def __init__(self, text: str) -> None:
         self._lines: dict[Place, int] = {}
         table: Place = ()
-        counts: dict[str, int] = {}
+        counts: dict[Place, int] = {}
         for number, statement in _statements(text):
             parsed = tomli.loads(statement)
             if not statement.lstrip().startswith("["):
                 places = [table + place for place in _places(parsed)]
             else:
-                *_, (name, *rest) = _places(parsed)
-                if rest == [0]:
-                    counts[str(name)] = counts.get(str(name), -1) + 1
-                    rest = []
-                table = (name, counts[str(name)], *rest) if name in counts else (name, *rest)
+                *_, header = _places(parsed)
+                table = ()
+                for depth, part in enumerate(header, start=1):
+                    if part == 0:
+                        continue
+                    table = (*table, part)
+                    if header[depth:] == (0,):
+                        counts[table] = counts.get(table, -1) + 1
+                    if table in counts:
+                        table = (*table, counts[table])
                 places = [table[:depth] for depth in range(1, len(table) + 1)]
             for place in places:
                 self._lines.setdefault(place, number)
@@ -51,7 +56,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _places(value: Any, place: Place = ()) -> Iterator[Place]:
-    if len(place) < 4 and isinstance(value, dict | list):
+    if len(place) < 6 and isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield (*place, key)
             yield from _places(inner, (*place, key))

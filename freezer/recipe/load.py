@@ -9,19 +9,22 @@ import tomli
 from pydantic import ValidationError
 
 from freezer.errors import UsageError
-from freezer.recipe.checks import check
+from freezer.recipe.checks import check, check_for_windows
 from freezer.recipe.lines import Lines
 from freezer.recipe.model import FORMAT, App, Data, Environment, Recipe, Settings, SmokeCase, Table
-from freezer.recipe.problems import Place, Problem, explain
+from freezer.recipe.overrides import PLATFORMS, View, view_for
+from freezer.recipe.problems import Place, Problem, dotted, explain
+from freezer.systems import host_system
 
 _LARGEST = 1_000_000
 _MOST_SHOWN = 50
 _MOST_SYNTAX_ERRORS = 10
 _APP_STAND_INS = {"name": "_", "entry": "_"}  # let the rest of [app] be checked when a required key is wrong
+_MACHINE_PATHS = ("data.source", "environment.use")  # another platform's need not exist on this machine
 
 
 def load_recipe(path: Path) -> Recipe:
-    """Raises a UsageError whose cause has one line for each mistake."""
+    """The recipe with this platform's overrides. Raises a UsageError with a line for each mistake, on any platform."""
     text = _read(path)
     document, text, mistakes = _parse(text)
     if isinstance(found := document.get("format"), int) and found > FORMAT:
@@ -29,22 +32,39 @@ def load_recipe(path: Path) -> Recipe:
             f"{path} has recipe format {found}, and this freezer reads up to {FORMAT}.", "Upgrade freezer."
         )
     absolute = path.parent.resolve() / path.name
-    problems: list[Problem] = []
-    try:
-        Settings.model_validate(document)
-    except ValidationError as error:
-        problems += explain(error, document)
-    if mistakes:
-        # A line that could not be read may have held a key, or opened the table of those below it.
-        problems = [problem for problem in problems if not problem.text.endswith("is missing")]
-    else:
-        problems += _check_the_rest(document, problems, absolute.parent)
+    views = {platform: view_for(platform, document) for platform in PLATFORMS}
+    own = views.get(host_system(), views["linux"])
+    problems = dict.fromkeys(
+        problem
+        for view in views.values()
+        for problem in _problems_in(view, absolute.parent, is_own=view is own, is_whole=not mistakes)
+    )
     if problems:
         lines = Lines(text)
         mistakes += [(lines.of(problem.place), problem.text) for problem in problems]
     if mistakes:
         raise _refusal(path, mistakes)
-    return Recipe.model_validate({**document, "path": absolute})
+    return Recipe.model_validate({**own.document, "path": absolute})
+
+
+def _problems_in(view: View, folder: Path, *, is_own: bool, is_whole: bool) -> list[Problem]:
+    """At their places in the file."""
+    problems: list[Problem] = []
+    try:
+        Settings.model_validate(view.document)
+    except ValidationError as error:
+        problems += explain(error, view.document)
+    if not is_whole:
+        # A line that could not be read may have held a key, or opened the table of those below it.
+        problems = [problem for problem in problems if not problem.text.endswith("is missing")]
+    else:
+        problems += _check_the_rest(view, problems, folder, is_own=is_own)
+    return view.problems + [_as_written(problem, view) for problem in problems]
+
+
+def _as_written(problem: Problem, view: View) -> Problem:
+    origin = view.origin_of(problem.place)
+    return Problem(origin, problem.text.replace(dotted(problem.place), dotted(origin), 1))
 
 
 def _read(path: Path) -> str:
@@ -103,8 +123,9 @@ def _syntax_hint(line: str) -> str:
     return "; text needs quotes" if value[:1].isalnum() else ""
 
 
-def _check_the_rest(document: dict[str, Any], known: list[Problem], folder: Path) -> list[Problem]:
+def _check_the_rest(view: View, known: list[Problem], folder: Path, *, is_own: bool) -> list[Problem]:
     """Check each table without its wrong keys, so that one mistake does not hide another."""
+    document = view.document
     wrong = {problem.place for problem in known}
     damaged = {place[:-1] for place in wrong}
     tables: dict[Place, Table] = {}
@@ -119,12 +140,17 @@ def _check_the_rest(document: dict[str, Any], known: list[Problem], folder: Path
             stand_ins = _APP_STAND_INS if model is App else {}
             sound = {key: table[key] for key in table if (*place, key) not in wrong}
             tables[place] = model.model_validate(stand_ins | sound)
-    # In a table that lost a key, only missing files are certain: the rest may follow from the loss.
-    return [
-        problem
-        for problem in check(tables, folder)
-        if problem.place[:-1] not in damaged or "does not exist" in problem.text
-    ]
+    problems = list(check(tables, folder))
+    if view.platform == "windows":
+        # A recipe that is only ever built on Linux may keep names that Windows forbids.
+        problems += check_for_windows({at: tables[at] for at in tables if is_own or at in view.origins})
+
+    def is_certain(problem: Problem) -> bool:
+        if "does not exist" in problem.text:
+            return is_own or dotted(problem.place) not in _MACHINE_PATHS
+        return problem.place[:-1] not in damaged  # it may follow from the loss of a key
+
+    return list(filter(is_certain, problems))
 
 
 def _refusal(path: Path, mistakes: list[tuple[int, str]]) -> UsageError:

@@ -19,7 +19,9 @@ class App(Table):
     """The program to freeze."""
 
     name: v.AppName = Field(description="The name of the bundle and of its executable.")
-    version: v.AppVersion = Field(default="0.0.0", description="The app's version, recorded in the manifest.")
+    version: v.AppVersion = Field(
+        default="0.0.0", description="The app's version, for the manifest and Windows' file properties."
+    )
     entry: v.Entry = Field(description='A script, "package.module:function", or a package with a `__main__`.')
     cwd: Literal["caller", "bundle"] = Field(default="caller", description="The folder in which the app starts.")
     env: dict[v.Variable, v.Text] = Field(
@@ -30,6 +32,8 @@ class App(Table):
     ship_source: Literal["auto"] | StrictBool | tuple[v.Module, ...] = Field(
         default="auto", description='Which of the app\'s modules keep their source; "auto" picks those that need it.'
     )
+    console: StrictBool = Field(default=True, description="On Windows, false opens no console window.")
+    icon: v.PathText | None = Field(default=None, description="On Windows, the executable's icon: an .ico file.")
 
 
 class Environment(Table):

@@ -90,9 +90,10 @@ def _hint(key: str, table: type[Table]) -> str:
             header = f"[[{section}]]" if get_origin(annotation) is tuple else f"[{section}]"
             nearest = suggestion(key, list(_keys(table)))
             return f"did you mean {nearest}, or {key} under {header}?" if nearest else f"it belongs under {header}"
-    if nearest := suggestion(key, list(_keys(table))):
+    valid = [*_keys(table), *(["platform"] if table is Settings else [])]
+    if nearest := suggestion(key, valid):
         return f"did you mean {nearest}?"
-    return f"the valid keys are {', '.join(_keys(table))}"
+    return f"the valid keys are {', '.join(valid)}"
 
 
 def _forms(annotation: Any) -> list[str]:

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StrictStr
 
+from freezer.recipe.windows_names import flaw_of_path
+
 
 def normal_path(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/"))
@@ -57,6 +59,12 @@ def _inside(folder: str) -> Callable[[str], str]:
     return check
 
 
+def _fit_for_windows(value: str) -> str:
+    if flaw := flaw_of_path(value):
+        raise ValueError(f"must be another name: {value!r} {flaw}")
+    return value
+
+
 def _entry(value: str) -> str:
     if is_script(value):
         return _path(value)
@@ -88,10 +96,8 @@ LoopbackUrl = Annotated[StrictStr, AfterValidator(_loopback_url)]
 AppName = Annotated[
     StrictStr,
     _shaped(r"\w([\w .+-]*[\w+-])?", "a file name made of letters, digits, spaces and . _ + -"),
-    _shaped(
-        r"(?i)(?!(_internal|freezer-manifest\.json|(con|prn|aux|nul|com\d|lpt\d)(\..*)?)$).*",
-        "a name that neither the bundle nor Windows reserves",
-    ),
+    _shaped(r"(?i)(?!(_internal|freezer-manifest\.json)$).*", "a name that the bundle does not need for itself"),
+    AfterValidator(_fit_for_windows),
     _shaped(r".{,60}", "at most 60 characters long"),
 ]
 AppVersion = Annotated[StrictStr, _shaped(r"[0-9A-Za-z][0-9A-Za-z._+!-]*", 'a version like "1.2.0"')]

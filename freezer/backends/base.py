@@ -2,12 +2,12 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from freezer.backends.appearance import Appearance
 from freezer.env import Environment
 from freezer.errors import BuildError
 from freezer.process import run, tool_environment
@@ -20,6 +20,8 @@ _EPOCH = "315532800"
 _IGNORED_VARIABLES = re.compile(
     r"(C|CC|CPP|CXX|LD)FLAGS|LD_RUN_PATH|_?PYI(NSTALLER)?_\w+|NUITKA_(?!CACHE_DIR|CCACHE_BINARY)\w+"
 )
+_WINDOWS_EXTRAS = re.compile(r"(_internal/)?([^/]+\.pyd|(ucrtbase|api-ms-win-[^/]+)\.dll)", re.IGNORECASE)
+_TOP_DLL = re.compile(r"(_internal/)?[^/]+\.dll", re.IGNORECASE)
 _COMPLAINT = re.compile(r"error|fatal|No space left", re.IGNORECASE)
 
 
@@ -30,6 +32,7 @@ class Job:
     folder: Path  # the recipe's, which paths in `arguments` are relative to
     arguments: Sequence[str]
     log: Callable[[str], None]
+    appearance: Appearance | None = None  # for executables on Windows
 
     def run(self, tool: str, command: Sequence[str | Path], **variables: str) -> None:
         path = os.pathsep.join([str(self.tools.scripts), os.environ.get("PATH", os.defpath)])
@@ -66,14 +69,7 @@ class Backend(Protocol):
         """Compile sources, given by their path below the import root, into one extension module."""
 
 
-def require_binutils(*programs: str) -> None:
-    for program in ("strip", *programs):
-        if not shutil.which(program):
-            raise BuildError(
-                f"{program}, of binutils, is not installed or not on PATH.",
-                "Install binutils (on Debian: apt install binutils).",
-            )
-
-
-def version_of(program: str) -> str:
-    return run([program, "--version"], env=tool_environment(LC_ALL="C")).output.partition("\n")[0]
+def without_windows_extras(files: Mapping[str, Path]) -> dict[str, Path]:
+    """Drop the extension modules, which ship whole anyway, and the C runtime, which is part of Windows."""
+    kept = {place: path for place, path in files.items() if not _WINDOWS_EXTRAS.fullmatch(place)}
+    return {place.lower() if _TOP_DLL.fullmatch(place) else place: path for place, path in kept.items()}

@@ -1,12 +1,13 @@
 """Nuitka makes the executables once, and compiles modules into libraries of their own, so an edit relinks little."""
 
-import os
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from freezer.backends.base import BOOT_SCRIPT, EXECUTABLE, Job, require_binutils, version_of
+from freezer.backends.base import BOOT_SCRIPT, EXECUTABLE, Job, without_windows_extras
+from freezer.backends.programs import compiler_version, require_binutils, require_compiler
 from freezer.errors import BuildError
 
 _COMMON = ("--reproducible=yes", "--deployment", "--lto=no", "--progress-bar=none")
@@ -14,6 +15,12 @@ _COMMON = ("--reproducible=yes", "--deployment", "--lto=no", "--progress-bar=non
 _LIBRARY_CFLAGS = "-O1"
 # It names the folder of the build machine's Python. The bundle has a relocated one.
 _BUILD_SETTINGS = "--nofollow-import-to=_sysconfigdata*"
+# Nuitka would download a program to list DLLs, and then run it on extension modules that freezer ships by itself.
+_ON_WINDOWS = (
+    "--experimental=force-dependencies-pefile",
+    "--nofollow-import-to=_asyncio,_bz2,_ctypes,_decimal,_elementtree,_hashlib,_lzma,_msi,_multiprocessing,_overlapped"
+    ",_queue,_socket,_sqlite3,_ssl,_tkinter,_uuid,_wmi,_zoneinfo,pyexpat,select,unicodedata,winsound",
+)
 # These rewrite or add modules on behalf of a classic freeze. One of them turns torch.compile off.
 _REWRITING_PLUGINS = "anti-bloat,implicit-imports,options-nanny,transformers,multiprocessing,pkg-resources"
 _FOR_EXECUTABLES_ONLY = re.compile(
@@ -28,11 +35,7 @@ class Nuitka:
 
     def check_programs(self) -> None:
         require_binutils("readelf")
-        if not shutil.which(_compiler()):
-            raise BuildError(
-                f"Nuitka needs a C compiler, and {_compiler()} is not installed or not on PATH.",
-                'Install one (on Debian: apt install gcc), or use backend = "pyinstaller".',
-            )
+        require_compiler()
 
     def toolchain(self, headers: Path) -> dict[str, str]:
         if not (headers / "Python.h").exists():
@@ -40,7 +43,7 @@ class Nuitka:
                 f"Nuitka needs Python's C headers, and {headers} has none.",
                 "Install them (on Debian: apt install python3-dev).",
             )
-        return {"cc": version_of(_compiler()), "cflags": _LIBRARY_CFLAGS}
+        return {"cc": compiler_version(), "cflags": _LIBRARY_CFLAGS}
 
     def make_executables(self, job: Job, embedded: Mapping[str, Path]) -> dict[str, Path]:
         script = shutil.copyfile(BOOT_SCRIPT, job.work / "boot.py")
@@ -48,10 +51,14 @@ class Nuitka:
             "--mode=standalone",
             "--python-flag=no_site,isolated",
             _BUILD_SETTINGS,
+            *(_ON_WINDOWS if sys.platform == "win32" else ()),
             f"--output-filename={EXECUTABLE}",
+            *(job.appearance.nuitka_arguments(job.work) if job.appearance else ()),
         ]
         _run(job, [*mode, *(argument for argument in job.arguments if argument != "--standalone"), script])
         output = job.work / "boot.dist"
+        if sys.platform == "win32":
+            return _placed_for_windows(output)
         files = {}
         for path in filter(Path.is_file, output.rglob("*")):
             place = path.relative_to(output).as_posix()
@@ -85,8 +92,12 @@ class Nuitka:
         return library
 
 
-def _compiler() -> str:
-    return os.environ.get("CC") or next(filter(shutil.which, ("gcc", "clang")), "gcc")
+def _placed_for_windows(output: Path) -> dict[str, Path]:
+    """Windows looks for Python's DLLs beside the executable, and the same one runs in two folders."""
+    made = {path.relative_to(output).as_posix(): path for path in output.rglob("*") if path.is_file()}
+    files = without_windows_extras(made)
+    inside = {f"_internal/{place}": path for place, path in files.items() if re.fullmatch(r"[^/]+\.dll", place)}
+    return files | inside | {"_internal/python.exe": files[f"{EXECUTABLE}.exe"]}
 
 
 def _run(job: Job, arguments: list[str | Path], **variables: str) -> None:

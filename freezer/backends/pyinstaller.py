@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from freezer.backends.base import BOOT_SCRIPT, EXECUTABLE, Job, require_binutils, version_of
+from freezer.backends.base import BOOT_SCRIPT, EXECUTABLE, Job, without_windows_extras
+from freezer.backends.programs import binutils_version, require_binutils
 from freezer.errors import BuildError
 
 # Its hooks and its archive serve a classic freeze; here the runtime finds the standard library.
@@ -20,7 +21,8 @@ with open(os.path.join(SPECPATH, "added.json"), "w", encoding="utf-8") as file:
 """
 _STAND_IN = """
 options = [entry for entry in exe.toc if entry[2] == "OPTION" and not entry[0].startswith("pyi-")]
-EXE(pyz, a.scripts, options, exclude_binaries=True, name="python", contents_directory=".", upx=False)
+window = dict(console=exe.console)  # workers of an app with no console open none either
+EXE(pyz, a.scripts, options, exclude_binaries=True, name="python", contents_directory=".", upx=False, **window)
 """
 # The analysis would follow these into libraries of the host, which the bundle gets elsewhere if it needs them.
 _NOT_FOR_BOOT = ("inspect", "hashlib", "bz2", "lzma", "ssl", "socket", "decimal", "logging", "ctypes", "email")
@@ -34,7 +36,7 @@ class PyInstaller:
         require_binutils("objcopy", "objdump")
 
     def toolchain(self, headers: Path) -> dict[str, str]:
-        return {"objcopy": version_of("objcopy")}
+        return {"objcopy": binutils_version("objcopy")}
 
     def make_executables(self, job: Job, embedded: Mapping[str, Path]) -> dict[str, Path]:
         script = shutil.copyfile(BOOT_SCRIPT, job.work / "boot.py")
@@ -42,6 +44,8 @@ class PyInstaller:
         excluded = [f"--exclude-module={name}" for name in _NOT_FOR_BOOT]
         build_only = [argument for argument in job.arguments if argument in ("--clean", "-y", "--noconfirm")]
         arguments = [argument for argument in job.arguments if argument not in build_only]
+        if job.appearance:
+            arguments = [*job.appearance.pyinstaller_arguments(job.work), *arguments]
         makespec = ["-m", "PyInstaller.utils.cliutils.makespec", "--noupx", *excluded, *arguments]
         output_options = ["--onedir", "--name", EXECUTABLE, "--specpath", str(job.work)]
         job.run("PyInstaller", [job.tools.python, *makespec, *output_options, script])
@@ -63,7 +67,7 @@ class PyInstaller:
             if added.parts[0] != EXECUTABLE:
                 files[added.as_posix()] = files.pop(f"_internal/{added.as_posix()}")
         (stand_in,) = (path for path in (job.work / "build" / EXECUTABLE).glob("python*") if path.suffix != ".pkg")
-        return files | {f"_internal/{stand_in.name}": stand_in}
+        return without_windows_extras(files) | {f"_internal/{stand_in.name}": stand_in}
 
     def compile_library(self, job: Job, name: str, sources: Mapping[str, Path]) -> Path:
         raise BuildError("PyInstaller does not compile modules.", 'Use backend = "nuitka".')

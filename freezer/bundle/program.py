@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from freezer.backends import Backend, Job
+from freezer.backends.appearance import Appearance
 from freezer.backends.base import BOOT_SCRIPT
 from freezer.bundle.cache import Cache
 from freezer.bundle.layer import Layer, LayerWriter, cached_layer
@@ -29,6 +30,7 @@ class ProgramMaker:
     folder: Path
     arguments: Sequence[str]
     log: Callable[[str], None]
+    appearance: Appearance | None = None
 
     def executables(self, embedded: Mapping[str, Source]) -> Layer:
         def fill(writer: LayerWriter) -> None:
@@ -37,7 +39,8 @@ class ProgramMaker:
                 # An executable ends in an archive, which strip would not keep.
                 writer.copy(place, path, strip=".so" in place)
 
-        return self._layer("programs", embedded, hash_file(BOOT_SCRIPT), fill)
+        inputs = hash_file(BOOT_SCRIPT) + (repr(self.appearance.identity) if self.appearance else "")
+        return self._layer("programs", embedded, inputs, fill)
 
     def library(self, name: str, sources: Mapping[str, Source]) -> Layer:
         def fill(writer: LayerWriter) -> None:
@@ -47,7 +50,7 @@ class ProgramMaker:
         return self._layer("compiled", sources, name, fill)
 
     def _job(self, writer: LayerWriter) -> Job:
-        return Job(self.tools(), writer.scratch, self.folder, self.arguments, self.log)
+        return Job(self.tools(), writer.scratch, self.folder, self.arguments, self.log, self.appearance)
 
     def _layer(self, kind: str, sources: Mapping[str, Source], more: str, fill: Callable[[LayerWriter], None]) -> Layer:
         hashes = {name: source.sha256 for name, source in sources.items()}

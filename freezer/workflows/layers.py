@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import certifi
 
 from freezer.backends import Backend
-from freezer.backends.base import EXECUTABLE, version_of
+from freezer.backends.appearance import Appearance
+from freezer.backends.base import EXECUTABLE
+from freezer.backends.programs import binutils_version
 from freezer.bundle import architectures, pruning
 from freezer.bundle.app_code import OWNER, AppCode
 from freezer.bundle.data import FoundData, plan_data
@@ -20,6 +22,7 @@ from freezer.bundle.settings import Imports, settings_bytes
 from freezer.bundle.stdlib import runtime_layer, stdlib_layer
 from freezer.bundle.system_libraries import system_layer, warnings_of
 from freezer.bundle.wheels import WheelMaker
+from freezer.systems import host_system
 from freezer.version import __version__
 from freezer.workflows.project import Project
 
@@ -40,7 +43,7 @@ def check_toolchain(project: Project, backend: Backend) -> dict[str, str]:
         "freezer": __version__,
         "python": project.interpreter.version,
         backend.name: pins[backend.name],
-        "strip": version_of("strip"),
+        "strip": binutils_version("strip"),
         **backend.toolchain(project.interpreter.include),
         "libc": " ".join(platform.libc_ver()),
         "certifi": certifi.__version__,
@@ -74,7 +77,10 @@ def make_layers(
 
     arguments = recipe.build.nuitka_args if backend.compiles else recipe.build.pyinstaller_args
     inputs = [backend.name, toolchain, interpreter.identity, project.lock.tools]
-    maker = ProgramMaker(cache, backend, inputs, lambda: project.tools(backend.name), recipe.folder, arguments, log)
+    appearance = Appearance.of(recipe) if host_system() == "windows" else None
+    maker = ProgramMaker(
+        cache, backend, inputs, lambda: project.tools(backend.name), recipe.folder, arguments, log, appearance
+    )
     with progress.step(f"Make the executable with {backend.name}"):
         embedded = {} if backend.compiles else _by_module(dependencies)
         program = maker.executables(embedded)

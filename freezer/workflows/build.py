@@ -1,5 +1,6 @@
 """From a recipe to a tested bundle."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -27,10 +28,12 @@ from freezer.manifest import Manifest
 from freezer.manifest.model import Case, Package, symbols_folder
 from freezer.progress import Progress
 from freezer.recipe import load_recipe
+from freezer.recipe.windows_names import require_windows_names
 from freezer.runtime import protocol
 from freezer.smoke.preflight import host_platform
 from freezer.smoke.result import CaseResult
 from freezer.smoke.session import Session
+from freezer.systems import host_system
 from freezer.workflows.layers import Layers, check_toolchain, make_layers
 from freezer.workflows.project import Project
 from freezer.workflows.smoke import SmokeOptions, smoke
@@ -115,6 +118,9 @@ def freeze(project: Project, backend: Backend, bundle: Path, log: Callable[[str]
     app = AppCode.read(project.recipe, files, project.interpreter, project.progress)
     data = find_data(project.recipe, project.models, bundle.parent)
     check_data([found for found in data if found.item.hub], project.progress)
+    if host_system() == "windows":
+        shipped = (place for found in data if found.item.mode == "copy" for place in (*found.files, *found.folders))
+        require_windows_names([*files.modules, *files.others, *shipped])
     dropped: set[Path] = set()
     while True:
         try:
@@ -199,7 +205,7 @@ def _with_unfrozen_output(project: Project, app: AppCode, cases: list[Case]) -> 
                     details=result.stderr,
                 )
             output = run.stdout.read_text(encoding="utf-8", errors="replace")
-            if any(f"{folder}/" in output for folder in (project.recipe.folder, project.cache.root)):
+            if any(f"{folder}{os.sep}" in output for folder in (project.recipe.folder, project.cache.root)):
                 project.progress.warn(
                     f"The case {written.name!r} prints a path of this machine, which `compare` records in the bundle."
                 )

@@ -3,7 +3,20 @@
 import os
 import sys
 
-from . import adapters, crash_log, data, importer, interpreter, protocol, running, stand_in, tracing, trials, watching
+from . import (
+    adapters,
+    crash_log,
+    data,
+    importer,
+    interpreter,
+    protocol,
+    run_log,
+    running,
+    stand_in,
+    tracing,
+    trials,
+    watching,
+)
 from .layout import Bundle
 
 
@@ -13,15 +26,17 @@ def main(internal: str, is_stand_in: bool) -> None:
     interpreter.become_ordinary(bundle)
     is_trial = is_stand_in and sys.argv[1:2] == [protocol.TRIAL_FLAG]
     is_app = is_trial or not is_stand_in
-    if is_app:
-        _prepare_app(bundle)
     for name, value in bundle.settings["env"].items():
         os.environ.setdefault(name, value)
+    if is_app:
+        _prepare_app(bundle)
     adapters.install(bundle)
     watching.pause_collector_for(bundle.site_packages)
     folder = os.environ.get(protocol.TRACE_DIR)
     trace = tracing.start(folder) if folder and os.path.isdir(folder) else None
-    if trace is None and sys.platform != "win32":
+    if trace is None and sys.platform == "win32":
+        run_log.start(bundle, run_log.describe_system())
+    elif trace is None:
         crash_log.start(bundle)
     plan = {}
     if is_trial:
@@ -43,8 +58,10 @@ def main(internal: str, is_stand_in: bool) -> None:
 
 def _prepare_app(bundle: Bundle) -> None:
     interpreter.ignore_host_path()
+    # Apps find their data from it, also when started through PATH or a link, or in another folder.
+    sys.argv[0] = os.path.join(bundle.root, os.path.basename(sys.argv[0]))
     data.locate(bundle)
-    programs = os.path.join(bundle.internal, "bin")
+    programs = os.path.join(bundle.internal, "Scripts" if sys.platform == "win32" else "bin")
     if os.path.isdir(programs):
         os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), programs])
     if bundle.settings["cwd"] == "bundle":

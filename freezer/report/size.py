@@ -21,11 +21,16 @@ def _lines(sizes: Sizes) -> Iterator[Line]:
     tables = {"By layer": sizes.layers, "By package": sizes.packages, "By kind": sizes.kinds, "Pruned": sizes.pruned}
     for title, table in tables.items():
         if table:
-            yield from ([], [(title, "bold")], *_rows(table, sizes.total))
+            yield from _heading(title)
+            yield from _rows(table, sizes.total)
     if sizes.savings:
-        yield from ([], [("To save more", "bold")])
+        yield from _heading("To save more")
     for saving in sizes.savings[:_ROWS]:
         yield [f"  {size(saving.size):>8}  ", (saving.line, "green"), (f"  {saving.condition}", "dim")]
+
+
+def _heading(title: str) -> list[Line]:
+    return [[], [(title, "bold")]]
 
 
 def _rows(table: Mapping[str, int], total: int) -> Iterator[Line]:

@@ -32,8 +32,17 @@ class Dump:
 
     def threads(self, faulting: int | None) -> tuple[PythonThread, ...]:
         """Every thread, the one with the identity `faulting` first, then from the oldest, which is the main one."""
-        threads = [PythonThread(ident == faulting, tuple(frames)) for ident, frames in reversed(self.stacks.items())]
+        threads = [PythonThread(ident == faulting, _of_app(frames)) for ident, frames in reversed(self.stacks.items())]
         return tuple(sorted(threads, key=lambda thread: not thread.faulting))
+
+
+def _of_app(frames: list[PythonFrame]) -> tuple[PythonFrame, ...]:
+    """Without the frames that started the app or that load a module, as in Python's own tracebacks."""
+    started = [index for index, frame in enumerate(frames) if frame.file == "<freezer start>"]
+    inner = frames[: started[0]] if started else frames
+    return tuple(frame for frame in inner if not frame.file.startswith(("<freezer", "<frozen importlib"))) or tuple(
+        frames
+    )
 
 
 def parse_dumps(text: str) -> list[Dump]:

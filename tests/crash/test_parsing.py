@@ -87,3 +87,12 @@ def test_a_file_without_symbols_keeps_none(tmp_path, content):
     (tmp_path / "lib.so").write_bytes(content)
     write_symbols(tmp_path / "lib.so", tmp_path / "lib.sym")
     assert not (tmp_path / "lib.sym").exists()
+
+
+def test_frames_that_start_the_app_or_load_a_module_are_left_out():
+    files = ["net.py", "<frozen importlib._bootstrap>", "app.py", "<freezer running>", "<freezer start>", "boot.py"]
+    text = "Current thread 0x1 (most recent call first):\n" + "".join(f'  File "{f}", line 1 in f\n' for f in files)
+
+    (thread,) = parse_dumps(text)[0].threads(1)
+
+    assert [frame.file for frame in thread.frames] == ["net.py", "app.py"]

@@ -10,7 +10,7 @@ from freezer.manifest.model import Manifest
 from freezer.runtime import protocol
 
 _LARGE_PACKAGE = 150  # modules
-_STANDARD_FILE = re.compile(r"^<|/lib/python3\.\d+/(?!site-packages/)")
+_STANDARD_FILE = re.compile(r"^<|/(lib/python3\.\d+|Lib)/(?!site-packages/)")
 
 
 class Suspects:
@@ -73,7 +73,8 @@ class Suspects:
         if extension := self._extension_in(self.crash.library_path or library):
             return extension
         for name, loader in self._loader_of.items():
-            if library.startswith(name):  # libx.so may be a link to libx.so.1
+            # libx.so may be a link to libx.so.1, and Windows ignores case and adds .dll.
+            if library.lower().startswith(name.lower()):
                 return loader if loader in self.modules else None
         callers = (self._extension_in(frame.library) for frame in self.crash.native_stack if frame.library)
         return next(filter(None, callers), None) or next(iter(self.python_stack()), None)

@@ -13,7 +13,7 @@ from freezer.report.model import Report
 @click.argument("log")
 @reporting
 def command(log: str, progress: Progress) -> Report:
-    """Name the cause in a traceback or a crash log.
+    """Name the cause in a traceback, a crash log or a Windows minidump.
 
     LOG is a file, or - for standard input.
     """

@@ -14,6 +14,10 @@ def supervise(launch: "Launch") -> "Run":
         from freezer.crash.linux.launcher import supervise_on_linux
 
         return supervise_on_linux(launch)
+    if sys.platform == "win32":
+        from freezer.crash.windows.supervisor import supervise_on_windows
+
+        return supervise_on_windows(launch)
     from freezer.errors import BuildError
 
-    raise BuildError(f"freezer has no crash supervisor for {sys.platform}.", "Run the smoke tests on Linux.")
+    raise BuildError(f"freezer has no crash supervisor for {sys.platform}.", "Run the smoke tests on Linux or Windows.")

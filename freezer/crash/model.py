@@ -32,7 +32,7 @@ class PythonThread:
 
 @dataclass(frozen=True)
 class Crash:
-    signal: str | None  # None for a hang
+    signal: str | None  # on Windows, the exception's name; None for a hang
     library: str | None = None  # base name of the library to blame
     library_path: str | None = None  # relative to the bundle when it is inside
     address: int | None = None
@@ -48,6 +48,12 @@ class Crash:
     swallowed: bool = False  # a handler ended the process as if nothing had happened
     out_of_memory: bool = False
     stack_overflow: bool = False
+    minidump: str | None = None  # the path of one, on Windows
+
+    @property
+    def handler(self) -> str:
+        """What the system calls the code that can swallow this crash."""
+        return "a signal handler" if (self.signal or "").startswith("SIG") else "an exception handler"
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,9 @@ class Launch:
     setup: Mapping[str, Any] | None = None  # JSON; handed to `enter` before the app starts
     server: Server | None = None
     symbols: Path | None = None  # a folder of <sha256 of a shipped file>.sym
+    unpacked: Path | None = None  # holds the versions and views that a one-file executable unpacks
     enter: str = "freezer.smoke.mounts.enter"  # the dotted name of the function that takes `setup`
+    minidump: bool = False  # on Windows, write one into `scratch` at a crash
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,13 @@ class Probe(threading.Thread):
         self._address = loopback_address(server.url)
         self.reply: Reply | None = None  # the latest
         self.answered = False
+        self._wanted = True
+
+    def stop(self) -> None:
+        self._wanted = False
 
     def run(self) -> None:
-        while not self.answered:
+        while self._wanted and not self.answered:
             time.sleep(_PAUSE_SECONDS)
             with contextlib.suppress(OSError, http.client.HTTPException):
                 self.reply = self._ask()

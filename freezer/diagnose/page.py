@@ -13,6 +13,7 @@ _INTRODUCTION = """\
 
 ```
 freezer explain app.log            # a traceback, a faulthandler dump, or a shipped app's crash log
+freezer explain crash.dmp          # a Windows minidump, on any system
 dist/app/app 2>&1 | freezer explain -
 ```
 

@@ -26,10 +26,11 @@ def crash_fields(crash: Crash) -> dict[str, Any]:
 def crash_lines(crash: Crash) -> list[Line]:
     lines: list[Line] = []
     if crash.signal:
-        place = "" if crash.address is None else f" {_ACCESS[crash.access]} {crash.address:#x}"
-        lines.append([*labelled("signal", "")[0], (crash.signal, "bold red"), place, *_circumstances(crash)])
+        lines.append([*labelled("signal", "")[0], (crash.signal, "bold red"), signal_remark(crash)])
     if crash.library:
         lines += labelled("library", crash.library_path or crash.library)
+    if crash.minidump:
+        lines += labelled("minidump", crash.minidump)
     if not crash.is_main:
         lines += labelled("process", f"a child of the app: {crash.process[:200]}")
     if crash.imports:
@@ -44,14 +45,16 @@ def crash_lines(crash: Crash) -> list[Line]:
     return lines
 
 
-def _circumstances(crash: Crash) -> Line:
+def signal_remark(crash: Crash) -> str:
+    """What follows the signal's name."""
+    place = "" if crash.address is None else f" {_ACCESS[crash.access]} {crash.address:#x}"
     remarks = (
         (crash.stack_overflow, "the stack overflowed"),
         (crash.out_of_memory, "out of memory"),
         (crash.at_exit, "after the app's code had ended"),
-        (crash.swallowed, "hidden by a signal handler"),
+        (crash.swallowed, f"hidden by {crash.handler}"),
     )
-    return [f", {remark}" for applies, remark in remarks if applies]
+    return place + "".join(f", {remark}" for applies, remark in remarks if applies)
 
 
 def _native(frame: NativeFrame, blamed: str | None) -> Line:

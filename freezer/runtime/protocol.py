@@ -2,7 +2,8 @@
 
 With TRACE_DIR set, each Python process of the app writes two files there:
 
-  <pid>.stacks   faulthandler's dumps: at a fatal signal, and at DUMP_SIGNAL
+  <pid>.stacks   faulthandler's dumps: at a fatal signal, and at DUMP_SIGNAL. On Windows, at any exception whose
+                 code says that it is an error, so the supervisor asks for a dump by raising one
   <pid>.imports  unbuffered lines: "+ name kind" when an import starts, "- name" when it ends, "! name" when
                  it raises, and "$" once the app's code has ended. Kind is "source", "extension" or "compiled".
                  A library that a module opens with ctypes is written as an import of "module:file", of kind LIBRARY.
@@ -22,6 +23,7 @@ VERSION = 1
 TRACE_DIR = "FREEZER_TRACE_DIR"
 START_METHOD = "FREEZER_START_METHOD"
 START_CHECK = "FREEZER_START_CHECK"  # the executable boots, checks its data and exits
+UNPACK_DIR = "FREEZER_UNPACK_DIR"  # a one-file executable unpacks below it, in place of the user's cache
 DUMP_SIGNAL = 63
 LIBRARY = "library"
 TRIAL_FLAG = "--freezer-trial"

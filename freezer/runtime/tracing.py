@@ -31,7 +31,7 @@ class Trace:
 
     @staticmethod
     def _open(path: str) -> int:
-        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
 
     def _continue_in_child(self) -> None:
         inherited, self._imports = self._imports, self._path("imports")

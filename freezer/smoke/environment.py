@@ -1,6 +1,9 @@
 """The variables that a run gets."""
 
 import os
+import re
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from freezer.manifest.model import Case
@@ -19,19 +22,46 @@ _PASSED_ON = (
     "ROCR_VISIBLE_DEVICES",
     "HSA_OVERRIDE_GFX_VERSION",
 )
+# Windows itself, and much of the standard library, fail without these.
+_WINDOWS_OWN = re.compile(
+    r"SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|OS|COMPUTERNAME|USER(NAME|DOMAIN)|NUMBER_OF_PROCESSORS|PROCESSOR_\w+"
+    r"|(COMMON)?PROGRAM(FILES|FILES\(X86\)|W6432)|PROGRAMDATA|ALLUSERSPROFILE|PUBLIC"
+)
+_PROFILE_FOLDERS = {"APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}
 
 
 def scrubbed_environment(case: Case, home: Path, temporary: Path) -> dict[str, str]:
+    variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    if case.start_method:
+        variables[protocol.START_METHOD] = case.start_method
+    if sys.platform == "win32":
+        # Names have no case there, and a block that held both PATH and Path would give either.
+        own = {name.upper(): value for name, value in case.env.items()}
+        return variables | windows_variables(os.environ, home, temporary) | own
+    return variables | _linux_variables(home, temporary) | case.env
+
+
+def windows_variables(ours: Mapping[str, str], home: Path, temporary: Path) -> dict[str, str]:
+    """Also makes the empty profile's folders. PATH is where a DLL that the bundle lacks could be found."""
+    variables = {name.upper(): value for name, value in ours.items() if _WINDOWS_OWN.fullmatch(name.upper())}
+    root = variables.setdefault("SYSTEMROOT", "C:\\Windows")
+    folders = ("\\System32", "", "\\System32\\Wbem", "\\System32\\WindowsPowerShell\\v1.0")
+    variables["PATH"] = ";".join(root + folder for folder in folders)
+    variables |= {"USERPROFILE": str(home), "HOMEDRIVE": home.drive, "HOMEPATH": str(home).removeprefix(home.drive)}
+    for name, folder in _PROFILE_FOLDERS.items():
+        (home / folder).mkdir(parents=True, exist_ok=True)
+        variables[name] = str(home / folder)
+    return variables | {"TEMP": str(temporary), "TMP": str(temporary)}
+
+
+def _linux_variables(home: Path, temporary: Path) -> dict[str, str]:
     variables = {"PATH": _SYSTEM_PATH, "LANG": "C.UTF-8", "HOME": str(home), "TMPDIR": str(temporary)}
-    variables |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     variables |= {name: str(path) for name, path in display_files().items()}
     # Containers name the GPU driver's folder here. Other folders could hide a library that the bundle lacks.
     folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
     if drivers := [folder for folder in folders if os.path.exists(os.path.join(folder, "libcuda.so.1"))]:
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(drivers)
-    if case.start_method:
-        variables[protocol.START_METHOD] = case.start_method
-    return variables | case.env
+    return variables
 
 
 def display_files() -> dict[str, Path]:

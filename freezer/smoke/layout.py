@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from freezer.manifest.model import INITIAL_DATA, Manifest
+from freezer.links import is_link
+from freezer.manifest.model import INITIAL_DATA, INTERNAL, Manifest
 from freezer.smoke.mirror import Contents, contents_of
 from freezer.smoke.preflight import CannotRun
 
@@ -20,6 +21,11 @@ class Layout:
     read_only: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
 
+    def is_fixed(self, name: str) -> bool:
+        """Whether no app has reason to write to this file: it is read-only data, or a part of the program."""
+        fixed = (*self.read_only, *self.links, INTERNAL)
+        return name not in self.added and any(f"{name}/".startswith(f"{outer}/") for outer in fixed)
+
 
 def bundle_layout(bundle: Path, manifest: Manifest) -> Layout:
     shipped = [data for data in manifest.data if data.mode != "external"]
@@ -32,7 +38,7 @@ def bundle_layout(bundle: Path, manifest: Manifest) -> Layout:
         if data.writable:
             omitted.update(_own_parts(bundle, data.target, others))
             initial = bundle / INITIAL_DATA / data.target
-            if initial.exists() or path.is_symlink():
+            if initial.exists() or is_link(path):
                 added |= contents_of(initial if initial.exists() else path, data.target, others)
             elif path.is_dir() or data.target in manifest.folders:
                 added[data.target] = None
@@ -71,7 +77,7 @@ def _links_in(bundle: Path, name: str, others: set[str]) -> dict[str, Path]:
         path = bundle / part
         if path.exists() and not path.resolve().is_relative_to(bundle):
             links[part] = path.resolve()
-        elif path.is_dir() and not path.is_symlink():
+        elif path.is_dir() and not is_link(path):
             for child in path.iterdir():
                 links |= _links_in(bundle, f"{part}/{child.name}", others)
     return links

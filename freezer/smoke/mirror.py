@@ -5,9 +5,10 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
+from freezer.links import is_link, is_link_status
 from freezer.smoke.scratch import remove
 
 _CLONE_FILE = 0x40049409  # Linux's FICLONE
@@ -18,8 +19,10 @@ Contents = Mapping[str, Path | str | None]
 
 
 class Mirror:
-    def __init__(self, root: Path, contents: Contents) -> None:
-        self.root = root
+    """`share(name, source, destination)` may put a file in place without copying it, and says whether it did."""
+
+    def __init__(self, root: Path, contents: Contents, share: Callable[[str, Path, Path], bool] | None = None) -> None:
+        self.root, self._share = root, share
         self._contents = dict(sorted(contents.items()))
         self._stamps: dict[str, Stamp] = {}
 
@@ -36,7 +39,7 @@ class Mirror:
                 path.mkdir(exist_ok=True)
             elif isinstance(source, str):
                 path.symlink_to(source)
-            else:
+            elif not (self._share and self._share(name, source, path)):
                 copy_file(source, path)
             self._stamps[name] = stamp(path.lstat())
 
@@ -45,7 +48,7 @@ class Mirror:
 
     def _remove_changes(self, folder: str, prefix: str) -> Iterator[str]:
         for entry in list(os.scandir(folder)):
-            name, status = prefix + entry.name, entry.stat(follow_symlinks=False)
+            name, status = prefix + entry.name, os.lstat(entry.path)  # a listing's times lag on Windows
             if self._stamps.get(name) != stamp(status):
                 remove(Path(entry.path))
                 continue
@@ -57,7 +60,7 @@ class Mirror:
 def stamp(status: os.stat_result) -> Stamp:
     """What changes when a file is written. A folder's contents are no part of it."""
     if stat.S_ISDIR(status.st_mode):
-        return (status.st_mode,)
+        return (status.st_mode, is_link_status(status))
     return (status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
@@ -69,9 +72,10 @@ def contents_of(source: Path, name: str, omit: Collection[str] = ()) -> dict[str
     def visit(path: Path, name: str, above: tuple[Path, ...]) -> None:
         if name in omit:
             return
-        if above and path.is_symlink():
+        if above and is_link(path):
             text, real = os.readlink(path), Path(os.path.realpath(path))
-            if Path(os.path.normpath(path.parent / text)).is_relative_to(top) and not os.path.isabs(text):
+            stays = Path(os.path.normpath(path.parent / text)).is_relative_to(top) and not os.path.isabs(text)
+            if stays and sys.platform != "win32":  # where making a link takes a privilege
                 found[name] = text
                 return
             path = real

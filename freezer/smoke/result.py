@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from freezer.bisect.model import Bisection
     from freezer.crash.model import Crash
+    from freezer.manifest.model import Manifest
 
 Outcome = Literal["passed", "failed", "crashed", "hung"]
 
@@ -35,6 +36,7 @@ class CaseResult:
 @dataclass(frozen=True)
 class SmokeResult:
     cases: tuple[CaseResult, ...]
+    manifests: tuple[Manifest, ...] = ()  # of the bundles that were tested
 
     @property
     def ok(self) -> bool:

@@ -11,8 +11,10 @@ from freezer.crash import supervise
 from freezer.crash.model import Launch, Run
 from freezer.errors import BuildError
 from freezer.manifest.model import Case
+from freezer.runtime.protocol import UNPACK_DIR
 from freezer.smoke import namespaces
 from freezer.smoke.environment import display_files, scrubbed_environment
+from freezer.smoke.guarded import GuardedLinks
 from freezer.smoke.layout import Layout
 from freezer.smoke.mirror import Mirror, Stamp, contents_of, copy_file, stamp
 from freezer.smoke.mounts import HIDDEN, READ_ONLY, WRITABLE
@@ -40,6 +42,7 @@ class Sandbox:
         self._protected = {*protected, *display_files().values()}
         self._isolated = True
         self.notes: tuple[str, ...] = ()
+        self._links = cleanup.enter_context(GuardedLinks())  # closed last, when the links are gone
         with _disk_errors():
             self.scratch = cleanup.enter_context(scratch_folder(outside=layout.source))
             self._short = cleanup.enter_context(scratch_folder(outside=layout.source, short=True))
@@ -54,7 +57,8 @@ class Sandbox:
         with _disk_errors():
             if path not in self._copies:
                 root = self.scratch / "external" / str(len(self._copies))
-                self._copies[path] = Mirror(root, contents_of(path, path.name))
+                share = None if writable else lambda _, *paths: self._links.link(*paths)
+                self._copies[path] = Mirror(root, contents_of(path, path.name), share)
             self._copies[path].restore()
         return self._copies[path].root / path.name
 
@@ -67,6 +71,7 @@ class Sandbox:
         env: Mapping[str, str],
         timeout: float | None,
         symbols: Path | None = None,
+        minidump: bool = False,
     ) -> Run:
         """The files that the result names last until the next run."""
         with _disk_errors():
@@ -87,6 +92,8 @@ class Sandbox:
                 setup=self._setup(self._view) if self._isolated else None,
                 server=case.server,
                 symbols=symbols,
+                unpacked=Path(env[UNPACK_DIR]) if UNPACK_DIR in env else None,
+                minidump=minidump,
             )
         try:
             run = supervise(launch)
@@ -94,10 +101,9 @@ class Sandbox:
             # A program that cannot be started is the bundle's fault; any other error is the supervisor's own.
             if not error.cause.startswith(command[0]):
                 raise
-            raise CannotRun(
-                error.cause.replace(f"{self.folder}{os.sep}", ""),
-                "Build or unpack the bundle again, and check that neither it nor TMPDIR is on a noexec disk.",
-            ) from error
+            fix = "Build or unpack the bundle again, and check that neither it nor TMPDIR is on a noexec disk."
+            cause = error.cause.replace(f"{self.folder}{os.sep}", "")
+            raise CannotRun(cause, error.fix if os.name == "nt" else fix) from error
         return replace(run, notes=(*self.notes, *run.notes))
 
     def created(self, pattern: str) -> bool:
@@ -120,7 +126,7 @@ class Sandbox:
                 f"The run used a copy and was not isolated ({refusal}): it could reach the network and the sources, "
                 "and write to its copy of read-only data.",
             )
-            return CopiedView(self._layout, path)
+            return CopiedView(self._layout, path, self._links)
         try:
             overlay = OverlayView(self._layout, self.scratch, path)
             overlay.reset()
@@ -130,7 +136,7 @@ class Sandbox:
         except OSError as error:  # not every file system can hold the masks
             refusal = error.strerror
         self.notes = (f"The run used a copy in place of an overlay ({refusal}).",)
-        return CopiedView(self._layout, path)
+        return CopiedView(self._layout, path, self._links)
 
     def _setup(self, view: View) -> dict[str, Any]:
         layout = self._layout

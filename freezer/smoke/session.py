@@ -13,8 +13,9 @@ from freezer.crash.model import Run
 from freezer.diagnose import Shipped
 from freezer.manifest.model import CASE_FILES, MANIFEST_NAME, Case, Manifest
 from freezer.runtime import protocol
-from freezer.smoke import namespaces
+from freezer.smoke import namespaces, unpacking
 from freezer.smoke.layout import Layout, bundle_layout
+from freezer.smoke.minidumps import keep_minidump
 from freezer.smoke.preflight import CannotRun, require_compatible, require_executable
 from freezer.smoke.result import CaseResult
 from freezer.smoke.sandbox import Sandbox
@@ -97,14 +98,24 @@ class BundleSession(Session):
     def run(self, case: Case, trial: Mapping[str, Any] | None = None, timeout: float | None = None) -> Run:
         """Run the case once, in a fresh view; with a `trial` (see the runtime's protocol), through the stand-in."""
         program = self.manifest.executable if trial is None else self.manifest.python
-        require_executable(self.bundle, program)
-        command = [str(self._sandbox.folder / program)]
+        require_executable(self.bundle, self.manifest.executable if self.manifest.packed else program)
+        inputs, env = case_inputs(self.bundle, self.manifest, case), self._external_data(case)
+        folder = self._sandbox.folder
+        if self.manifest.packed:
+            env |= unpacking.variables(self._sandbox)
+            unpacked = unpacking.unpack_once(self._sandbox, self.manifest)
+            folder = folder if trial is None else unpacked
+        command = [str(folder / program)]
         if trial is not None:
             plan = self._sandbox.scratch / "trial.json"
             plan.write_text(json.dumps(trial))
             command += [protocol.TRIAL_FLAG, str(plan)]
-        inputs, env = case_inputs(self.bundle, self.manifest, case), self._external_data(case)
-        return self._sandbox.run(command, case, inputs=inputs, env=env, timeout=timeout, symbols=self._symbols)
+        return self._sandbox.run(
+            command, case, inputs=inputs, env=env, timeout=timeout, symbols=self._symbols, minidump=trial is None
+        )
+
+    def judge(self, case: Case, run: Run) -> CaseResult:
+        return keep_minidump(super().judge(case, run), self.bundle)
 
     def _external_data(self, case: Case) -> dict[str, str]:
         variables = {}

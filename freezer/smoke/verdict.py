@@ -12,6 +12,7 @@ from freezer.smoke import output
 from freezer.smoke.output import quote
 from freezer.smoke.result import CaseResult, Outcome
 
+_WINDOWS_ERRORS = 0xC0000000
 _MORE_MEMORY = "Give the machine more memory, or make the case smaller."
 _READ_STDERR = "Read the app's error output, then mend the app or its recipe."
 
@@ -72,7 +73,9 @@ def _diagnosed(problem: _Problem, run: Run, shipped: Shipped | None) -> _Problem
 def _findings(problem: _Problem, run: Run, shipped: Shipped | None) -> list[Finding]:
     errors = _read(run.stderr)
     if problem.outcome == "failed":
-        return diagnose(errors, shipped) or (diagnose(_read(run.stdout), shipped) if run.status else [])
+        findings = diagnose(errors, shipped) or (diagnose(_read(run.stdout), shipped) if run.status else [])
+        # When Windows cannot load a program, the status is all that it says.
+        return findings or (diagnose(_ending(run)) if (run.status or 0) >= _WINDOWS_ERRORS else [])
     # The supervisor saw the crash itself, and only a message that ends a process can add to that.
     uncaught = diagnose(errors.partition("terminate called after")[2], shipped)
     findings = uncaught + [finding for finding in diagnose(errors, shipped) if finding.rule.fatal]
@@ -94,14 +97,16 @@ def _crash(crash: Crash | None) -> _Problem | None:
     cause += " (a stack overflow)" if crash.stack_overflow else ""
     cause += f" in {crash.library}" if crash.library else ""
     cause += _when(crash)
-    cause += ", and a signal handler hid the crash" if crash.swallowed else ""
+    cause += f", and {crash.handler} hid the crash" if crash.swallowed else ""
     suspect = crash.imports[-1] if crash.imports else crash.library
     if crash.stack_overflow:
         fix = "Limit the recursion that the native stack shows, or give its thread a larger stack."
-    elif crash.signal == "SIGILL":
+    elif crash.signal in ("SIGILL", "EXCEPTION_ILLEGAL_INSTRUCTION"):
         fix = f"Use a build of {crash.library or 'the library'} for this machine's processor."
     elif crash.signal == "SIGBUS":
         fix = "Check that no memory-mapped file is cut short while in use, and that /dev/shm has room."
+    elif crash.signal == "EXCEPTION_IN_PAGE_ERROR":
+        fix = "Check that the disk or network share of each memory-mapped file and DLL stays within reach."
     elif suspect:
         fix = f"Mend {suspect}, or try another version of the package that it comes from."
     else:
@@ -148,6 +153,8 @@ def _reply(server: Server, run: Run, stderr: str) -> _Problem | None:
 def _ending(run: Run) -> str:
     if run.status is None:
         return "was stopped"
+    if run.status >= _WINDOWS_ERRORS:
+        return f"exited with status 0x{run.status:08X}"
     if run.status >= 0:
         return f"exited with status {run.status}"
     names = {each.value: each.name for each in signal.Signals}

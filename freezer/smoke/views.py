@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+from freezer.smoke.guarded import GuardedLinks
 from freezer.smoke.layout import Layout
 from freezer.smoke.mirror import Mirror, contents_of
 from freezer.smoke.scratch import emptied
@@ -56,13 +57,13 @@ class OverlayView:
 
 
 class CopiedView:
-    def __init__(self, layout: Layout, path: Path) -> None:
+    def __init__(self, layout: Layout, path: Path, links: GuardedLinks) -> None:
         contents = {**contents_of(layout.source, "", layout.omitted), **layout.added}
         for name, source in layout.links.items():
             contents |= contents_of(source, name)
         self.path = self.changes = emptied(path)
         self.overlay: Mapping[str, Any] | None = None
-        self._mirror = Mirror(path, contents)
+        self._mirror = Mirror(path, contents, lambda name, *paths: layout.is_fixed(name) and links.link(*paths))
 
     def reset(self) -> None:
         self._mirror.restore()

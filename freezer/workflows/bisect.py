@@ -22,7 +22,8 @@ from freezer.smoke.result import CaseResult
 from freezer.smoke.session import BundleSession, Session
 
 # The same Python code runs in either of these, depending on whether it is compiled.
-_RUNS_PYTHON = re.compile(r"libpython|_compiled_|python$")
+_RUNS_PYTHON = re.compile(r"libpython|_compiled_|python(3\d*\.dll|\.exe)?$")
+_SIGNALS_WITH_ADVICE = ("SIGILL", "SIGBUS", "EXCEPTION_ILLEGAL_INSTRUCTION", "EXCEPTION_IN_PAGE_ERROR")
 _SLOWEST_TRIAL = 5  # times the length of a run that ended by itself
 _SHORTEST_TIMEOUT = 5.0
 _SHORTEST_TIMEOUT_OF_CRASH = 30.0
@@ -68,7 +69,7 @@ def _fix(bisection: Bisection, suspects: Suspects) -> str | None:
     if len(bisection.culprits) > 1:
         return f"Import {names} in another order, drop one of them, or use versions that work together."
     crash = suspects.crash
-    has_own_advice = crash.stack_overflow or crash.signal in (None, "SIGILL", "SIGBUS")
+    has_own_advice = crash.stack_overflow or crash.signal in (None, *_SIGNALS_WITH_ADVICE)
     if names and not (has_own_advice and names == suspects.faulting_module()):
         return f"Mend {names}, do without it, or try another version of the package that it comes from."
     return None

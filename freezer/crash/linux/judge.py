@@ -6,9 +6,9 @@ import signal
 import struct
 from dataclasses import dataclass, replace
 
+from freezer.crash.blame import HungThread, guilty_frame, is_interpreter, stuckness
 from freezer.crash.dumps import Dump, parse_dumps
 from freezer.crash.linux.access import access_in_signal_frame, access_of_instruction
-from freezer.crash.linux.blame import HungThread, guilty_frame, is_interpreter, stuckness
 from freezer.crash.linux.evidence import CRASH_SIGNALS, STDERR, Evidence, Fault, Snapshot, Thread
 from freezer.crash.linux.libraries import Libraries, Place
 from freezer.crash.linux.machine import X86_64, this_machine

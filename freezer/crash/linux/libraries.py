@@ -1,6 +1,7 @@
 """The files behind a snapshot's code, and the names of the functions in them."""
 
 import os
+import re
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from freezer.crash.elf import Elf, open_elf
 from freezer.crash.linux.evidence import Region, Snapshot
 from freezer.crash.model import Launch
 from freezer.crash.symbol_table import function_names
+from freezer.runtime.unpacker import FILES
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,14 @@ class Libraries:
         self._files: dict[str, Elf | None] = {}
 
     def in_bundle(self, path: str) -> str | None:
+        return self._in_view(path) or self._unpacked(path)
+
+    def _unpacked(self, path: str) -> str | None:
+        root = self._launch.unpacked
+        found = root and re.fullmatch(rf"{re.escape(str(root))}/[^/]+/\w+(?:/{FILES}|\.view-\w+)/(.+)", path)
+        return found[1] if found else None
+
+    def _in_view(self, path: str) -> str | None:
         for root in (self._launch.view, self._launch.bundle):
             for spelling in (root, os.path.realpath(root)):
                 if Path(path).is_relative_to(spelling):
@@ -67,5 +77,5 @@ class Libraries:
                 return Elf(snapshot.memory.get(region.start, b""))
             except (ValueError, struct.error):
                 return None
-        relative = self.in_bundle(region.path)
+        relative = self._in_view(region.path)
         return open_elf(self._launch.bundle / relative if relative else Path(region.path))

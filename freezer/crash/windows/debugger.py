@@ -1,0 +1,245 @@
+"""Answers the debug events of the app's processes, and notes the first crash among them.
+
+An exception that nobody handles comes to a debugger twice. Other crashes never come a second time, so two functions
+of ntdll are watched: the one that ends a process, and after a fault the one that enters an `__except` block.
+"""
+
+import struct
+import time
+from pathlib import Path
+
+from freezer.crash.traces import Traces
+from freezer.crash.windows import exceptions
+from freezer.crash.windows.api import Event, Kernel, registers_of
+from freezer.crash.windows.debuggee import DUMP_REQUEST, Debuggee, Raised
+from freezer.crash.windows.evidence import R8, RCX, RDX, Death, Frame, Hang, Thread
+from freezer.crash.windows.exceptions import RECORD, Record
+from freezer.crash.windows.judge import hides_fault, is_in_handler, is_in_runtime
+
+_EXCEPTION, _NEW_THREAD, _NEW_PROCESS, _THREAD_EXIT, _PROCESS_EXIT, _LOAD, _UNLOAD = range(1, 8)
+_EXIT, _CATCH = "NtTerminateProcess", "RtlUnwindEx"
+# Raised only because a debugger is there: a thread's name, closing a closed handle, the 32-bit loader's breakpoint.
+_FOR_DEBUGGERS = (0x406D1388, 0xC0000008, 0xC0000235, 0x4000001F)
+_DUMP_SECONDS = 5
+_BUSY_SECONDS = 0.2
+_BUSY_TICKS = 200_000  # of 100 ns: a tenth of that time
+
+
+class Debugger:
+    def __init__(self, kernel: Kernel, job: int, traces: Traces, minidump: Path | None) -> None:
+        self._kernel, self._job, self._traces, self._minidump = kernel, job, traces, minidump
+        self.processes: dict[int, Debuggee] = {}
+        self.started: list[int] = []
+        self.status: int | None = None  # of the first process
+        self.death: Death | None = None
+        self._doomed: dict[int, tuple[float, int]] = {}  # by process that is printing its stacks: deadline and status
+        self._broken_into: set[int] = set()
+        self._ended: set[int] = set()  # by the debugger; their remaining events mean nothing
+
+    def serve(self, seconds: float) -> None:
+        """Answer one event, if it comes in time."""
+        for pid, (deadline, status) in list(self._doomed.items()):
+            if time.monotonic() > deadline:
+                self._end(self.processes[pid], status)
+        if event := self._kernel.next_event(seconds):
+            handled = True
+            try:
+                handled = self._handle(event)
+            finally:
+                self._kernel.resume(event, handled=handled)
+
+    def end_all(self) -> None:
+        self._kernel.end_job(self._job)
+        for process in self.processes.values():
+            self._end(process, 1)
+
+    def _end(self, process: Debuggee, status: int) -> None:
+        self._ended.add(process.pid)
+        self._doomed.pop(process.pid, None)
+        self._kernel.terminate(process.handle, status)
+
+    def _handle(self, event: Event) -> bool:
+        first, second, third, fourth, _, fifth = struct.unpack_from("<6Q", event.details)
+        if event.kind == _NEW_PROCESS:
+            path = self._kernel.take_path(first)
+            process = self.processes[event.pid] = Debuggee(self._kernel, event.pid, second, path, fifth)
+            process.threads[event.tid] = third
+            process.add_image(path, fourth)
+            self.started.append(event.pid)
+            if len(self.started) == 1:
+                self._kernel.add_to_job(self._job, second)  # it has not run yet, and its children will follow it
+            return True
+        if event.pid not in self.processes:
+            return True
+        process = self.processes[event.pid]
+        if event.kind == _EXCEPTION:
+            is_first_chance = any(event.details[RECORD.size :][:4])
+            return self._on_exception(process, event.tid, Record.parse(event.details), is_first_chance)
+        if event.kind == _NEW_THREAD:
+            process.threads[event.tid] = first
+        elif event.kind == _THREAD_EXIT:
+            process.threads.pop(event.tid, None)
+            process.faults.pop(event.tid, None)
+        elif event.kind == _LOAD:
+            process.add_image(self._kernel.take_path(first), second)
+        elif event.kind == _UNLOAD:
+            process.images.pop(first, None)
+        elif event.kind == _PROCESS_EXIT:
+            self._on_exit(process, first & 0xFFFFFFFF)
+        return True
+
+    def _on_exception(self, process: Debuggee, tid: int, record: Record, is_first_chance: bool) -> bool:
+        """Returns whether the thread goes on as if nothing had been raised."""
+        if process.pid in self._ended or tid not in process.threads:
+            return True
+        if process.pid in self._doomed:
+            if record.code == DUMP_REQUEST and is_first_chance:
+                return False
+            self._end(process, self._doomed[process.pid][1])
+            return True
+        if record.code == exceptions.SINGLE_STEP and tid in process.stepping:
+            process.arm(process.stepping.pop(tid))
+            return True
+        if record.code == exceptions.BREAKPOINT and is_first_chance and self._on_breakpoint(process, tid, record.pc):
+            return True
+        if record.code in _FOR_DEBUGGERS and is_first_chance:
+            return True
+        if is_first_chance and not record.is_fault and tid not in process.faults:
+            return False
+        raised = self._raised(process, tid, record)
+        earlier = process.faults.get(tid)
+        if earlier and not is_first_chance and (earlier.record, earlier.sp) == (record, raised.sp):
+            raised = earlier
+        elif earlier and raised.sp < earlier.sp and is_in_handler(process.walk(raised.context), earlier.sp):
+            raised = earlier  # a handler that fails in its turn does not take the blame from the first fault
+        if not is_first_chance:
+            self._note(process, tid, raised, swallowed=False)
+            self._finish(process, tid, raised, needs_dump=not raised.record.is_fault)
+            return True
+        if raised.record.is_fault:
+            process.faults[tid] = raised
+            process.watch(_CATCH)
+        else:
+            del process.faults[tid]
+        return False
+
+    def _raised(self, process: Debuggee, tid: int, record: Record) -> Raised:
+        return Raised(record, self._kernel.context(process.threads[tid]), self._traces.stacks_size(process.pid))
+
+    def _on_breakpoint(self, process: Debuggee, tid: int, address: int) -> bool:
+        """Returns whether it is the debugger's own."""
+        if not process.started:
+            process.note_start()
+            process.watch(_EXIT)
+        elif address in process.breakpoints:
+            is_exit = process.breakpoints[address][0] == _EXIT
+            if not (self._on_leaving(process, tid) if is_exit else self._on_catch(process, tid)):
+                process.get_past(tid, address, keep=is_exit or bool(process.faults))
+        elif process.pid in self._broken_into:
+            self._doom(process, tid, 1)
+        else:
+            return False
+        return True
+
+    def _on_leaving(self, process: Debuggee, tid: int) -> bool:
+        """Returns whether the process ends because of a crash. Its handler may have told another thread to end it."""
+        for other in dict.fromkeys([tid, *process.faults]):
+            context = self._kernel.context(process.threads[other])
+            if self._is_crashing(process, other, context, process.walk(context), stopped=tid):
+                return True
+        return False
+
+    def _is_crashing(
+        self, process: Debuggee, tid: int, context: bytes, frames: tuple[Frame, ...], stopped: int | None
+    ) -> bool:
+        """Notes the crash of a thread that is in a fault's handler or in abort(), which raises no exception."""
+        fault = process.faults.get(tid)
+        # Another thread's handler may be about to repair its fault, unless it has settled down to wait.
+        is_settled = tid == stopped or any((frame.symbol or "").startswith(("NtWait", "NtDelay")) for frame in frames)
+        if fault and is_settled and is_in_handler(frames, fault.sp):
+            swallowed = stopped is not None and not is_in_runtime(frames, "abort", "raise")
+        elif is_in_runtime(frames, "abort"):
+            record = Record(exceptions.ABORT, registers_of(context)[-1])
+            fault, swallowed = Raised(record, context, self._traces.stacks_size(process.pid)), False
+        else:
+            return False
+        self._note(process, tid, fault, swallowed=swallowed)
+        if stopped is not None:
+            self._finish(process, stopped, fault, needs_dump=True)
+        return True
+
+    def _on_catch(self, process: Debuggee, tid: int) -> bool:
+        """Returns whether the `__except` block that the thread is about to enter would hide a crash."""
+        fault, registers = process.faults.get(tid), registers_of(self._kernel.context(process.threads[tid]))
+        data = process.read(registers[R8], RECORD.size)
+        if fault is None or not data or Record.parse(data).code != fault.record.code:
+            return False
+        if not hides_fault(process.place(registers[RDX], registers[RCX]), process.walk(fault.context)):
+            del process.faults[tid]
+            return False
+        self._note(process, tid, fault, swallowed=True)
+        self._finish(process, tid, fault, needs_dump=False)
+        return True
+
+    def _note(self, process: Debuggee, tid: int, raised: Raised, *, swallowed: bool) -> None:
+        if self.death is None:
+            thread = Thread(tid, process.walk(raised.context))
+            self.death = Death(process.identity, thread, raised.record, raised.dumps_from, swallowed)
+            if self._minidump:
+                fault = tid, raised.record, raised.context
+                self._kernel.write_minidump(process.handle, process.pid, self._minidump, fault)
+
+    def _finish(self, process: Debuggee, tid: int, raised: Raised, *, needs_dump: bool) -> None:
+        if needs_dump and self._traces.stacks_size(process.pid) == raised.dumps_from:
+            self._doom(process, tid, raised.record.code)
+        else:
+            self._end(process, raised.record.code)
+
+    def _doom(self, process: Debuggee, tid: int, status: int) -> None:
+        """End the process once it has printed its Python stacks."""
+        if process.pid in self._traces.pids() and process.request_dump(tid):
+            self._doomed[process.pid] = time.monotonic() + _DUMP_SECONDS, status
+        else:
+            self._end(process, status)
+
+    def _on_exit(self, process: Debuggee, status: int) -> None:
+        if self.death is None and process.pid not in self._ended and exceptions.is_crash_status(status):
+            # Too late for a stack: Windows ended it at once, or its own handler did.
+            known = [(tid, fault) for tid, fault in process.faults.items() if fault.record.code == status]
+            tid, fault = known[0] if known else (0, Raised(Record(status), b"", self._traces.stacks_size(process.pid)))
+            thread = Thread(tid, (process.place(fault.record.pc),) if known else ())
+            self.death = Death(process.identity, thread, fault.record, fault.dumps_from)
+        if process.pid == self.started[0] and self.status is None:
+            self.status = status
+        del self.processes[process.pid]
+        self._doomed.pop(process.pid, None)
+        self._ended.discard(process.pid)  # ids are soon used again
+
+    def record_hang(self) -> list[Hang]:
+        """The native stacks of every thread. The Python stacks are left in the traces, and their processes ended."""
+        kernel = self._kernel
+        before = {tid: kernel.processor_time(h) for each in self.processes.values() for tid, h in each.threads.items()}
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while (left := deadline - time.monotonic()) > 0:
+            self.serve(left)
+        hangs = [self._snapshot(process, before) for process in self.processes.values()]
+        python_pids = [pid for pid in self._traces.pids() if pid in self.processes]
+        self._broken_into.update(python_pids)
+        for pid in python_pids:
+            kernel.break_into(self.processes[pid].handle)
+        deadline = time.monotonic() + _DUMP_SECONDS
+        while not self._broken_into.isdisjoint(self.processes) and (left := deadline - time.monotonic()) > 0:
+            self.serve(left)
+        return hangs
+
+    def _snapshot(self, process: Debuggee, times_before: dict[int, int]) -> Hang:
+        kernel, threads = self._kernel, list[Thread]()
+        for tid, handle in process.threads.items():
+            busy = kernel.processor_time(handle) - times_before.get(tid, 0) > _BUSY_TICKS
+            kernel.suspend(handle)
+            context = kernel.context(handle)
+            frames = process.walk(context)
+            self._is_crashing(process, tid, context, frames, stopped=None)
+            kernel.release(handle)
+            threads.append(Thread(tid, frames, not threads, busy))
+        return Hang(process.identity, tuple(threads), self._traces.stacks_size(process.pid))

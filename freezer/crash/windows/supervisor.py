@@ -1,0 +1,163 @@
+"""Starts the app as a debuggee in a job object, keeps time, and turns what was seen into a Run."""
+
+import contextlib
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from freezer.crash.model import Launch, Run
+from freezer.crash.output import CappedOutput
+from freezer.crash.probe import Probe
+from freezer.crash.traces import Traces
+from freezer.crash.windows.api import Kernel
+from freezer.crash.windows.debugger import Debugger
+from freezer.crash.windows.judge import Judge
+from freezer.errors import BuildError
+from freezer.runtime.protocol import TRACE_DIR
+
+_DEBUG_PROCESS, _NEW_PROCESS_GROUP = 0x1, 0x200
+_PAUSE_SECONDS = 0.05  # Ctrl-C and a server's answer are noticed between waits
+_HELPER_GRACE = 2  # seconds for processes that end by themselves once the app has
+_CRASH_GRACE = 5  # seconds for the app to react to a worker's crash; many would wait for the worker forever
+_ENDING_SECONDS = 30
+
+
+def supervise_on_windows(launch: Launch) -> Run:
+    try:
+        return _supervise(replace(launch, scratch=launch.scratch.absolute()))
+    except OSError as error:
+        raise BuildError(
+            f"The app's run could not be set up or recorded: {error}.",
+            "Check that the temporary folder has free space and that programs may be debugged here, then run it again.",
+        ) from error
+
+
+def _supervise(launch: Launch) -> Run:
+    kernel, traces, minidump = Kernel(), Traces(launch.scratch / "traces"), launch.scratch / "crash.dmp"
+    traces.folder.mkdir(parents=True, exist_ok=True)
+    probe = Probe(launch.server) if launch.server else None
+    with kernel.job() as job:
+        debugger = Debugger(kernel, job, traces, minidump if launch.minidump else None)
+        started = time.monotonic()
+        app = _start(kernel, launch, traces)
+        try:
+            stdout, stderr = _Copy(app.stdout, launch.scratch / "stdout"), _Copy(app.stderr, launch.scratch / "stderr")
+            if probe:
+                probe.start()
+            timed_out = not _serve(
+                debugger,
+                lambda: debugger.status is not None or bool(debugger.death) or bool(probe and probe.answered),
+                launch.timeout,
+            )
+            seconds = time.monotonic() - started
+            hangs = debugger.record_hang() if timed_out else []
+            status = None if timed_out else _wind_down(debugger, launch.timeout)
+        finally:
+            if probe:
+                probe.stop()
+            app.kill()
+            _end_all(debugger)
+    app.wait(_ENDING_SECONDS)
+    stdout.finish()
+    stderr.finish()
+    judge = Judge(app.pid, PureWindowsPath(launch.view.resolve()), traces, stderr.path)
+    main_pid = judge.main_pid(debugger.started)
+    crash = None
+    if debugger.death:
+        crash = judge.describe_death(debugger.death, main_pid)
+        crash = replace(crash, minidump=str(minidump) if minidump.exists() else None)
+    elif timed_out:
+        crash = judge.describe_hang(hangs, main_pid)
+    main_imports = traces.imports(main_pid).records
+    return Run(
+        status=status,
+        seconds=seconds,
+        timed_out=timed_out,
+        crash=crash,
+        stdout=stdout.path,
+        stderr=stderr.path,
+        stdout_truncated=stdout.output.left_out > 0,
+        imports=traces.imports(crash.pid).records if crash and not crash.is_main else main_imports,
+        main_imports=main_imports,
+        reply=probe.reply if probe else None,
+    )
+
+
+def _start(kernel: Kernel, launch: Launch, traces: Traces) -> "subprocess.Popen[bytes]":
+    # Under a debugger Windows would use another heap, which is slow and makes corruption show differently.
+    env = {"_NO_DEBUG_HEAP": "1", **launch.env, TRACE_DIR: str(traces.folder)}
+    with open(launch.stdin or os.devnull, "rb") as stdin, kernel.no_error_dialogs():
+        try:
+            return subprocess.Popen(
+                launch.command,
+                bufsize=0,
+                cwd=launch.cwd,
+                env=env,
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                creationflags=_DEBUG_PROCESS | _NEW_PROCESS_GROUP,
+            )
+        except (OSError, ValueError) as error:
+            raise BuildError(
+                f"{launch.command[0]} cannot be started: {str(error).rstrip('.')}.",
+                "Check that the bundle is whole, was built for this system, and is not blocked by a virus scanner.",
+            ) from error
+
+
+def _serve(debugger: Debugger, done: Callable[[], bool], seconds: float) -> bool:
+    """Serve the app until `done`, or return False when the time is up."""
+    deadline = time.monotonic() + seconds
+    while not done():
+        if time.monotonic() >= deadline:
+            return False
+        debugger.serve(_PAUSE_SECONDS)
+    return True
+
+
+def _wind_down(debugger: Debugger, timeout: float) -> int | None:
+    """Let the app and its helpers end. Returns its status, or None when it goes on, as a server does."""
+    if debugger.death:
+        _serve(debugger, lambda: debugger.status is not None, min(_CRASH_GRACE, timeout))
+    if debugger.status is not None:
+        _serve(debugger, lambda: not debugger.processes, _HELPER_GRACE)
+    return debugger.status
+
+
+def _end_all(debugger: Debugger) -> None:
+    """A debuggee is gone, and its files are free, only once its last event has been answered."""
+
+    def all_ended() -> bool:
+        debugger.end_all()
+        return bool(debugger.started) and not debugger.processes
+
+    _serve(debugger, all_ended, _ENDING_SECONDS)
+
+
+class _Copy(threading.Thread):
+    """Copies a pipe into a file. A thread, since a pipe and debug events cannot be awaited together."""
+
+    def __init__(self, pipe: IO[bytes] | None, path: Path) -> None:
+        super().__init__(daemon=True)
+        assert pipe is not None
+        self._pipe, self.path, self.output = pipe, path, CappedOutput(path)
+        self._error: OSError | None = None
+        self.start()
+
+    def run(self) -> None:
+        try:
+            with self._pipe, contextlib.closing(self.output):
+                while chunk := self._pipe.read(1 << 20):
+                    self.output.write(chunk)
+        except OSError as error:
+            self._error = error
+
+    def finish(self) -> None:
+        self.join(_ENDING_SECONDS)
+        if self._error:
+            raise self._error

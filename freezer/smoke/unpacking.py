@@ -1,0 +1,34 @@
+"""Has a one-file executable unpack itself once for all the runs of a session, outside any case's time limit."""
+
+from pathlib import Path
+
+from freezer.manifest.model import Case, Manifest
+from freezer.runtime import protocol, unpacker
+from freezer.smoke.preflight import CannotRun
+from freezer.smoke.sandbox import Sandbox
+
+_SECONDS = 1800
+
+
+def variables(sandbox: Sandbox) -> dict[str, str]:
+    return {protocol.UNPACK_DIR: str(sandbox.scratch / "unpacked")}
+
+
+def unpack_once(sandbox: Sandbox, manifest: Manifest) -> Path:
+    """Returns the folder that holds the unpacked program."""
+    if found := _program_folder(sandbox):
+        return found
+    command, env = [str(sandbox.folder / manifest.executable)], variables(sandbox) | {protocol.START_CHECK: "1"}
+    run = sandbox.run(command, Case("unpack"), inputs=None, env=env, timeout=_SECONDS)
+    if found := _program_folder(sandbox):
+        return found
+    said = run.stderr.read_text(encoding="utf-8", errors="replace").partition("\n")[0].removesuffix(".")
+    raise CannotRun(
+        f"The executable did not unpack itself: {said or f'it ended with status {run.status}'}.",
+        "Run `freezer verify`, and check that TMPDIR has room, allows programs, and cannot be changed by other users.",
+    )
+
+
+def _program_folder(sandbox: Sandbox) -> Path | None:
+    marks = Path(variables(sandbox)[protocol.UNPACK_DIR]).glob(f"*/*/{unpacker.READY}")
+    return next((mark.with_name(unpacker.FILES) for mark in marks), None)

@@ -7,7 +7,7 @@ import click
 
 from freezer.version import __version__
 
-COMMANDS = ("build", "smoke", "bisect", "explain", "verify", "size", "lock", "cache")
+COMMANDS = ("build", "smoke", "bisect", "explain", "verify", "size", "release", "lock", "cache")
 
 
 class _LazyGroup(click.Group):

@@ -1,0 +1,128 @@
+"""What a bundle is made of, and under which licences."""
+
+import email
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli
+
+from freezer.manifest.model import INITIAL_DATA, DataTarget, FileEntry, Manifest, Package
+
+_TABLE = Path(__file__).with_name("licenses.toml")
+_NATIVE = re.compile(r"(?i).+\.(so(\.\d\w*)*|dll|pyd|dylib)")
+_REPAIR_HASH = re.compile(r"(-[0-9a-f]{8,32})+$")
+_LICENSE_FILE = re.compile(r"(?i)(third.?party.?)?(licen[cs]es?|copying|copyright|notices?)([-_.].*)?")
+_CODE = re.compile(r"(?i).+\.(py[ci]?|so|pyd|h)")
+_IN_METADATA = re.compile(r"site-packages/[^/]+\.(?:dist|egg)-info/(.+)")
+_WEIGHTS = (
+    ".safetensors",
+    ".gguf",
+    ".onnx",
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".h5",
+    ".keras",
+    ".tflite",
+    ".joblib",
+    "model.bin",
+)
+_LONGEST_NAME = 100  # a longer License field is the licence's text
+
+Files = dict[str, FileEntry]
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: Literal["tool", "wheel", "library", "model", "data"]
+    name: str
+    version: str | None = None
+    license: str | None = None
+    notice: str = ""
+    texts: dict[str, str] = field(default_factory=dict)  # the licence files, by place
+    place: str | None = None
+    sha256: str | None = None
+    owner: str | None = None  # of a library: its wheel, "system", "python", "app" or the backend
+
+
+def inventory(bundle: Path, manifest: Manifest) -> list[Item]:
+    table = tomli.loads(_TABLE.read_text(encoding="utf-8"))
+    owned: dict[tuple[bool, str], Files] = {}
+    for place, entry in sorted(manifest.files.items()):
+        owned.setdefault((entry.layer == "data", entry.owner), {})[place] = entry
+    return [
+        *_tools(bundle, manifest, table["tools"], owned.get((False, "python"), {})),
+        *(_wheel(bundle, package, owned.get((False, package.name), {})) for package in manifest.packages),
+        *_libraries(manifest, table["libraries"]),
+        *(_data(bundle, data, owned.get((True, data.target), {})) for data in manifest.data if data.mode == "copy"),
+    ]
+
+
+def _tools(bundle: Path, manifest: Manifest, known: dict[str, Any], pythons: Files) -> Iterator[Item]:
+    for name in ("python", manifest.backend, "certifi", "freezer"):
+        if name in known:
+            texts = _texts(bundle, filter(_is_license, pythons)) if name == "python" else {}
+            yield Item("tool", name, manifest.toolchain.get(name), texts=texts, **known[name])
+
+
+def _wheel(bundle: Path, package: Package, files: Files) -> Item:
+    inside = {place: found[1] for place in files if (found := _IN_METADATA.search(place))}
+    source = next((place for place, name in inside.items() if name in ("METADATA", "PKG-INFO")), None)
+    metadata = email.message_from_string(_read(bundle / source) if source else "")
+    named = set(metadata.get_all("License-File", []))
+    places = [
+        place
+        for place in files
+        if _is_license(place) or (place in inside and (inside[place].startswith("licenses/") or inside[place] in named))
+    ]
+    texts = _texts(bundle, places)
+    written = metadata.get("License", "").strip()
+    if source and (len(written) > _LONGEST_NAME or "\n" in written):
+        texts, written = texts or {source: written}, ""
+    classifiers = [
+        text.rpartition(" :: ")[2] for text in metadata.get_all("Classifier", []) if text.startswith("License ::")
+    ]
+    declared = dict.fromkeys(name for name in (written, *classifiers) if name not in ("", "UNKNOWN", "OSI Approved"))
+    license = metadata.get("License-Expression") or "; ".join(declared) or None
+    return Item("wheel", package.name, package.version, license, texts=texts)
+
+
+def _libraries(manifest: Manifest, known: dict[str, str]) -> Iterator[Item]:
+    for place, entry in sorted(manifest.files.items()):
+        name = posixpath.basename(place)
+        if entry.layer != "data" and _NATIVE.fullmatch(name):
+            stem = _REPAIR_HASH.sub("", name.lower().partition(".")[0])
+            license = next((license for pattern, license in known.items() if re.fullmatch(pattern, stem)), None)
+            yield Item("library", name, None, license, place=place, sha256=entry.sha256, owner=entry.owner)
+
+
+def _data(bundle: Path, data: DataTarget, files: Files) -> Item:
+    top = f"{INITIAL_DATA}/{data.target}" if data.writable else data.target
+    texts = _texts(bundle, (place for place in files if posixpath.dirname(place) == top and _is_license(place)))
+    has_weights = any(place.endswith(_WEIGHTS) for place in files)
+    return Item(
+        "model" if data.hub or has_weights else "data",
+        data.hub or data.target,
+        data.commit,
+        notice=f"Its terms are on its model card: https://huggingface.co/{data.hub}" if data.hub else "",
+        texts=texts,
+        place=data.target,
+        sha256=files[data.target].sha256 if data.target in files else None,
+    )
+
+
+def _is_license(place: str) -> bool:
+    name = posixpath.basename(place)
+    return bool(_LICENSE_FILE.fullmatch(name)) and not _CODE.fullmatch(name)
+
+
+def _texts(bundle: Path, places: Iterable[str]) -> dict[str, str]:
+    return {place: _read(bundle / place) for place in places}
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")

@@ -9,21 +9,6 @@ from tokenizers import ByteLevelBPETokenizer
 
 LENGTH = 512
 WORDS = "select insert update delete table index from where join order group limit value null".split()  # noqa: SIM905
-    "select",
-    "insert",
-    "update",
-    "delete",
-    "table",
-    "index",
-    "from",
-    "where",
-    "join",
-    "order",
-    "group",
-    "limit",
-    "value",
-    "null",
-]
 
 megabytes = int(sys.argv[1]) if len(sys.argv) > 1 else 2
 corpus, tensors = Path("source_tokenizer"), Path("pretrained_tokenizer/pretrained_tensors")

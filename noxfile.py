@@ -1,6 +1,7 @@
 """Every check of the project. `nox` runs them all; arguments after `--` go to the session's tool."""
 
 import os
+import shutil
 import sys
 
 import nox
@@ -43,6 +44,13 @@ def troubleshooting(session: nox.Session) -> None:
 
 
 @nox.session
+def reference(session: nox.Session) -> None:
+    """Rewrite docs/recipe-reference.md and the shipped JSON Schema from the recipe model."""
+    session.install("-e", ".")
+    session.run("python", "-m", "freezer.recipe.reference", "docs/recipe-reference.md")
+
+
+@nox.session
 def smoke(session: nox.Session) -> None:
     """Freeze real apps and run them. `-- -m slow` runs the long cases instead."""
     session.install("-e", ".[dev]")
@@ -71,6 +79,21 @@ def crashes(session: nox.Session) -> None:
 
 
 @nox.session
+def html(session: nox.Session) -> None:
+    """Examine the HTML report in headless Chromium, which must be on PATH."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "smoke/test_html.py", *session.posargs)
+
+
+@nox.session
+def windows(session: nox.Session) -> None:
+    """Freeze, run and crash apps for Windows: natively there, and under Wine on Linux."""
+    session.install("-e", ".[dev]")
+    through = [] if sys.platform == "win32" else ["python", "smoke/windows/wine.py"]
+    session.run(*through, "python", "-m", "pytest", "smoke/windows", *session.posargs)
+
+
+@nox.session
 def scale(session: nox.Session) -> None:
     """Measure time and memory with ten times the data. `-- files` or `-- sparse` runs one series."""
     session.install("-e", ".")
@@ -82,3 +105,25 @@ def bench(session: nox.Session) -> None:
     """Measure freezer beside plain PyInstaller, pex and a virtual environment. It takes about an hour."""
     session.install("-e", ".")
     session.run("python", "-m", "benchmarks.peers", *session.posargs)
+
+
+@nox.session
+def release(session: nox.Session) -> None:
+    """Take recipes/sentiment through the release workflow's steps. `-- --no-rebuild` skips the rebuild check."""
+    session.install("-e", ".[dev]")
+    arguments = [argument for argument in session.posargs if argument != "--no-rebuild"]
+    skip = ["-k", "not rebuild"] if "--no-rebuild" in session.posargs else []
+    session.run("pytest", "smoke/test_release.py", "-m", "slow", *skip, *arguments)
+
+
+@nox.session(venv_backend="none")
+def actionlint(session: nox.Session) -> None:
+    """Check the GitHub workflows, with the actionlint on PATH or else with conda-forge's."""
+    program = shutil.which("actionlint")
+    if not program:
+        prefix = session.cache_dir.absolute() / "actionlint"
+        program = str(prefix / "bin" / "actionlint")
+        if not os.path.exists(program):
+            session.run("micromamba", "create", "-yq", "-p", prefix, "-c", "conda-forge", "actionlint", "shellcheck")
+        session.env["PATH"] = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
+    session.run(program, *session.posargs)

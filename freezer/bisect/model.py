@@ -45,3 +45,5 @@ class Bisection:
     crash_rate: float | None = None  # of a flaky crash
     confidence: float | None = None  # at that rate, that each culprit is needed
     recipe_line: str | None = None
+    modules: tuple[str, ...] = ()  # the suspects, in import order
+    compiled: tuple[str, ...] = ()  # the suspects of the "bytecode" trials

@@ -56,6 +56,8 @@ class _Bisector:
             crash_rate=rate if rate < 1 else None,
             confidence=CONFIDENCE if rate < 1 and answer.culprits else None,
             recipe_line=f"uncompiled = {json.dumps(answer.culprits)}" if answer.strategy == "bytecode" else None,
+            modules=tuple(modules),
+            compiled=tuple(self._suspects.compiled),
         )
 
     def _first_answer(self) -> _Answer:
@@ -65,8 +67,10 @@ class _Bisector:
     def _try(self, change: Change) -> Verdict:
         if self._strategy == "bytecode":
             names, left_out = self._suspects.compiled, change.bytecode
+        elif self._strategy == "stub":  # a lazy module that the app uses is in, until it is stubbed
+            names, left_out = self._suspects.modules, change.stubbed | (change.lazy - self._fewest_executed)
         else:
-            names, left_out = self._suspects.modules, change.lazy | change.stubbed
+            names, left_out = self._suspects.modules, change.lazy
         kept = tuple(name for name in names if name not in left_out)
         self._step.note(f"run {len(self._trials) + 1}: {self._strategy}, {len(kept):,} of {len(names):,} modules")
         started = time.monotonic()

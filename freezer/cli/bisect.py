@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from freezer.cli.options import PATH, offline_option, reporting
+from freezer.cli.options import PATH, html_option, offline_option, reporting
 from freezer.cli.smoke import budget_option
 from freezer.errors import UsageError
 from freezer.progress import Progress
@@ -25,6 +25,7 @@ from freezer.systems import require_supported_system
     show_default=True,
     help="How often to run a case in search of its crash.",
 )
+@html_option
 @budget_option
 @offline_option
 @reporting
@@ -34,6 +35,7 @@ def command(
     bad: Path | None,
     case: str | None,
     repeat: int,
+    html: Path | None,
     budget: int,
     offline: bool,
     progress: Progress,
@@ -49,9 +51,14 @@ def command(
         from freezer.workflows.bisect_versions import VersionOptions, bisect_versions
 
         result = bisect_versions(path, VersionOptions(good, bad, case, repeat, budget, offline), progress)
-        return bisect_report(result, any_failure=True)
-    if good or bad:
+    elif good or bad:
         raise UsageError("--good and --bad go together.", "Give a lock that works, and one that fails.")
-    from freezer.workflows.smoke import SmokeOptions, smoke
+    else:
+        from freezer.workflows.smoke import SmokeOptions, smoke
 
-    return bisect_report(smoke(path, SmokeOptions(case=case, repeat=repeat, budget=budget), progress))
+        result = smoke(path, SmokeOptions(case=case, repeat=repeat, budget=budget), progress)
+    if html:
+        from freezer.report.html import write_html
+
+        write_html(html, result)
+    return bisect_report(result, any_failure=bool(good))

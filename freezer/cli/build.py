@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from freezer.cli.options import PATH, offline_option, reporting
+from freezer.cli.options import PATH, html_option, offline_option, reporting
 from freezer.progress import Progress
 from freezer.report.model import Report
 from freezer.systems import require_supported_system
@@ -19,9 +19,17 @@ from freezer.systems import require_supported_system
 @click.option("--locked", is_flag=True, help="Fail if the lock is missing or out of date.")
 @offline_option
 @click.option("--no-smoke", is_flag=True, help="Do not test the bundle.")
+@html_option
 @reporting
 def command(
-    recipe: Path, backend: str | None, dist: Path, locked: bool, offline: bool, no_smoke: bool, progress: Progress
+    recipe: Path,
+    backend: str | None,
+    dist: Path,
+    locked: bool,
+    offline: bool,
+    no_smoke: bool,
+    html: Path | None,
+    progress: Progress,
 ) -> Report:
     """Lock if needed, build a bundle, and smoke-test it."""
     require_supported_system()
@@ -32,4 +40,10 @@ def command(
     result = build(recipe, options, progress)
     for warning in result.warnings:
         progress.warn(warning)
+    if html:
+        from freezer.manifest import read_manifest
+        from freezer.report.html import write_html
+        from freezer.smoke.result import SmokeResult
+
+        write_html(html, SmokeResult(result.cases, (read_manifest(result.bundle),)))
     return build_report(result)

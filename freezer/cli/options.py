@@ -9,12 +9,27 @@ from typing import Any
 
 import click
 
+from freezer.report.destination import require_writable
 from freezer.report.model import Report
 from freezer.report.output import progress_on
 
 PATH = click.Path(path_type=Path, readable=False)  # the workflows give better messages than click's checks
 
 offline_option = click.option("--offline", is_flag=True, help="Use no network; all downloads must be cached.")
+
+
+def file_option(name: str, description: str) -> Callable[[Callable[..., Report]], Callable[..., Report]]:
+    """An option that names a report's file, which is checked before the command runs."""
+
+    def checked(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+        if path and not context.resilient_parsing:
+            require_writable(path, name)
+        return path
+
+    return click.option(name, type=PATH, metavar="FILE", callback=checked, help=description)
+
+
+html_option = file_option("--html", "Write the result as one self-contained page.")
 
 
 def reporting(function: Callable[..., Report]) -> Callable[..., Report]:

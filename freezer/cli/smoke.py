@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from freezer.bisect.model import DEFAULT_BUDGET
-from freezer.cli.options import PATH, reporting
+from freezer.cli.options import PATH, file_option, html_option, reporting
 from freezer.progress import Progress
 from freezer.report.model import Report
 from freezer.systems import require_supported_system
@@ -23,12 +23,19 @@ budget_option = click.option(
 @click.command("smoke")
 @click.argument("path", type=PATH)
 @click.option("--case", metavar="NAME", help="Run only this case.")
-@click.option("--junit", type=click.Path(path_type=Path, dir_okay=False), metavar="FILE", help="Write JUnit XML.")
+@file_option("--junit", "Write JUnit XML.")
+@html_option
 @click.option("--no-bisect", is_flag=True, help="Report a crash without searching for its culprits.")
 @budget_option
 @reporting
 def command(
-    path: Path, case: str | None, junit: Path | None, no_bisect: bool, budget: int, progress: Progress
+    path: Path,
+    case: str | None,
+    junit: Path | None,
+    html: Path | None,
+    no_bisect: bool,
+    budget: int,
+    progress: Progress,
 ) -> Report:
     """Test a bundle, or every bundle in a folder, and bisect what crashes."""
     require_supported_system()
@@ -39,4 +46,8 @@ def command(
     result = smoke(path, SmokeOptions(case=case, bisect=not no_bisect, budget=budget), progress)
     if junit:
         write_junit(junit, result.cases)
+    if html:
+        from freezer.report.html import write_html
+
+        write_html(html, result)
     return smoke_report(result)

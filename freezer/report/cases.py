@@ -74,6 +74,11 @@ def cases_lines(cases: Sequence[CaseResult]) -> list[Line]:
     return lines
 
 
+def unfrozen_remark(case: CaseResult) -> str:
+    differs = case.unfrozen in ("crashed", "hung") and case.unfrozen != case.outcome
+    return f"{case.unfrozen} instead" if differs else _UNFROZEN[str(case.unfrozen)]
+
+
 def failure_lines(case: CaseResult) -> list[Line]:
     lines = output_tail("stdout", case.stdout, _OUTPUT_LINES) + output_tail("stderr", case.stderr, _OUTPUT_LINES)
     if case.crash:
@@ -86,8 +91,7 @@ def failure_lines(case: CaseResult) -> list[Line]:
     if case.bisection:
         lines += bisection_lines(case.bisection)
     if case.unfrozen:
-        differs = case.unfrozen in ("crashed", "hung") and case.unfrozen != case.outcome
-        lines += labelled("unfrozen", f"{case.unfrozen} instead" if differs else _UNFROZEN[case.unfrozen])
+        lines += labelled("unfrozen", unfrozen_remark(case))
     if case.cause:
         lines += labelled("cause", case.cause, "bold red")
     if case.fix:

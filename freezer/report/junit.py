@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from freezer.errors import UsageError
-from freezer.files import write_atomically
 from freezer.report.cases import failure_lines
+from freezer.report.destination import write_report
 from freezer.report.text import harmless, plain
 from freezer.smoke.result import CaseResult
 
@@ -15,10 +14,7 @@ _NOT_IN_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}  # harmless() spells out th
 
 
 def write_junit(path: Path, cases: Sequence[CaseResult]) -> None:
-    try:
-        write_atomically(path, junit_bytes(cases))
-    except (OSError, ValueError) as error:
-        raise UsageError(f"{path} cannot be written: {error}.", "Give --junit a file in a writable folder.") from error
+    write_report(path, "--junit", junit_bytes(cases))
 
 
 def junit_bytes(cases: Sequence[CaseResult]) -> bytes:

@@ -27,11 +27,15 @@ def labelled(label: str, text: str, style: str = "dim") -> list[Line]:
     ]
 
 
-def output_tail(label: str, output: str, most: int) -> list[Line]:
+def last_lines(output: str, most: int) -> str:
     """The end of a program's output, with each redrawn progress bar in its last state."""
     lines = [line.rstrip("\r").rpartition("\r")[2] for line in output.rstrip().split("\n")]
     shown = [line if len(line) <= _LONGEST_OUTPUT_LINE else line[:_LONGEST_OUTPUT_LINE] + " ..." for line in lines]
-    return labelled(label, "\n".join(["..."] * (len(shown) > most) + shown[-most:])) if output.strip() else []
+    return "\n".join(["..."] * (len(shown) > most) + shown[-most:])
+
+
+def output_tail(label: str, output: str, most: int) -> list[Line]:
+    return labelled(label, last_lines(output, most)) if output.strip() else []
 
 
 def size(count: float) -> str:

@@ -56,7 +56,7 @@ def smoke(path: Path, options: SmokeOptions, progress: Progress) -> SmokeResult:
             bundle, manifest, hide=options.hide, symbols=symbols_folder(bundle), sources=options.sources
         )
         results += _test(session, cases, options, progress)
-    return SmokeResult(tuple(results))
+    return SmokeResult(tuple(results), tuple(manifests.values()))
 
 
 def _cases(manifest: Manifest) -> tuple[Case, ...]:

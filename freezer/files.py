@@ -10,6 +10,8 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from freezer.links import is_link
+
 _CHUNK = 1 << 20
 _ZEROS = bytes(_CHUNK)
 
@@ -80,6 +82,7 @@ def remove_tree(folder: Path) -> None:
         return
     folder.chmod(stat.S_IRWXU)
     for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not is_link(os.path.join(parent, name))]
         # Only Windows refuses to delete a read-only file, and elsewhere its mode may be shared by a hard link.
         for name in folders + (names if os.name == "nt" else []):
             if not os.path.islink(path := os.path.join(parent, name)):

@@ -1,6 +1,7 @@
 """Turns a plan into a folder. The new bundle is built beside the old one, which is never changed, and swapped in."""
 
 import contextlib
+import errno
 import functools
 import os
 import posixpath
@@ -16,6 +17,7 @@ from freezer.bundle.fingerprints import Fingerprints
 from freezer.bundle.plan import Plan, Planned
 from freezer.errors import BuildError
 from freezer.files import copy_and_hash, remove_tree, worker_count
+from freezer.links import make_link
 from freezer.manifest import Manifest, manifest_bytes
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME, FileEntry
 from freezer.progress import Progress, Step
@@ -90,7 +92,7 @@ class _Stager:
     def fill(self, plan: Plan) -> dict[str, FileEntry]:
         self._make_folders(plan)
         for place, source in plan.links.items():
-            (self._stage / place).symlink_to(source, target_is_directory=source.is_dir())
+            self._link(place, source)
         hashes = {place: self._reuse(place, file) for place, file in plan.files.items()}
         missing = sorted((place for place in hashes if not hashes[place]), key=lambda p: -plan.files[p].size)
         self._step.expect(sum(plan.files[place].size for place in missing))
@@ -111,6 +113,17 @@ class _Stager:
             for place, file in sorted(plan.files.items())
         }
 
+    def _link(self, place: str, source: Path) -> None:
+        try:
+            make_link(self._stage / place, source)
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise
+            raise BuildError(
+                f"The data target {place!r} cannot be a link here: {error.strerror}.",
+                'Use mode = "copy" or "external", or on Windows turn Developer Mode on.',
+            ) from error
+
     def _make_folders(self, plan: Plan) -> None:
         folders = {""}
         for folder in plan.folders | {posixpath.dirname(place) for place in plan.files}:
@@ -120,7 +133,8 @@ class _Stager:
         if clash := min(folders & (plan.files.keys() | plan.links.keys()), default=None):
             raise BuildError(f"{clash} would be both a file and a folder of the bundle.", "Choose another data target.")
         for folder in sorted(folders):
-            os.mkdir(f"{self._stage}/{folder}")
+            with contextlib.suppress(FileExistsError):  # two wheels may spell one folder differently on Windows
+                os.mkdir(f"{self._stage}/{folder}")
             os.chmod(f"{self._stage}/{folder}", 0o755)
 
     def _hash_if_right(self, place: str, file: Planned) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from freezer.bundle.fingerprints import Fingerprints
 from freezer.errors import FreezerError, UsageError
 from freezer.files import is_within
+from freezer.links import is_link, make_link
 from freezer.manifest import Manifest, read_manifest
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME
 from freezer.progress import Progress
@@ -40,11 +41,11 @@ def carry_over(
         prefix = "" if above == "." else f"{above}/"
         if prefix and not folders and not names and above not in old_folders:
             _free_place(stage, above, is_folder=True).mkdir(parents=True, exist_ok=True)
-        links = [name for name in folders if os.path.islink(f"{parent}/{name}")]
-        folders[:] = [name for name in folders if prefix + name != INTERNAL]
+        links = [name for name in folders if is_link(f"{parent}/{name}")]
+        folders[:] = [name for name in folders if prefix + name != INTERNAL and name not in links]
         for name in names + links:
             place, path = prefix + name, f"{parent}/{name}"
-            if place in ours and (place == MANIFEST_NAME or os.path.islink(path)):
+            if place in ours and (place == MANIFEST_NAME or is_link(path)):
                 continue
             may_change = any(is_within(place, target) for target in writable)
             if place in shipped and (not may_change or _is_unchanged(path, shipped[place].sha256, fingerprints)):
@@ -61,7 +62,7 @@ def carry_over(
 
 
 def _is_unchanged(path: str, sha256: str, fingerprints: Fingerprints) -> bool:
-    return not os.path.islink(path) and fingerprints.hash_of(path, os.stat(path)) == sha256
+    return not is_link(path) and fingerprints.hash_of(path, os.stat(path)) == sha256
 
 
 def _free_place(stage: Path, place: str, *, is_folder: bool) -> Path:
@@ -74,12 +75,15 @@ def _free_place(stage: Path, place: str, *, is_folder: bool) -> Path:
         path = next(
             candidate
             for candidate in (path / name for name in names)
-            if not os.path.lexists(candidate) or (may_exist and candidate.is_dir() and not candidate.is_symlink())
+            if not os.path.lexists(candidate) or (may_exist and candidate.is_dir() and not is_link(candidate))
         )
     return path
 
 
 def _link_or_copy(path: str, new: Path) -> None:
+    if is_link(path) and not os.path.islink(path):  # a junction
+        make_link(new, Path(os.path.realpath(path)))
+        return
     try:
         os.link(path, new, follow_symlinks=False)
     except (OSError, NotImplementedError):

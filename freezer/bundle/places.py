@@ -22,6 +22,8 @@ class Places:
 
     @classmethod
     def for_python(cls, version: str) -> "Places":
+        if sys.platform == "win32":
+            return cls(f"{INTERNAL}/Lib", f"{INTERNAL}/DLLs", f"{INTERNAL}/Lib/site-packages", f"{INTERNAL}/Include")
         stdlib = f"{INTERNAL}/lib/python{version}"
         return cls(stdlib, f"{stdlib}/lib-dynload", f"{stdlib}/site-packages", f"{INTERNAL}/include/python{version}")
 

@@ -19,6 +19,7 @@ from freezer.files import hash_file, worker_count
 from freezer.manifest.model import INTERNAL
 from freezer.progress import Step
 
+_LARGEST_LAUNCHER = 1 << 20
 _READS_SOURCE = re.compile(rb"getsource|jit\.script|triton\.jit|njit|numba\.jit|define_import_structure")
 
 
@@ -107,6 +108,8 @@ def _is_launcher(relative: str, source: Path) -> bool:
         return False
     with source.open("rb") as file:
         start = file.read(512)
+        if start.startswith(b"MZ"):  # on Windows a small program, which holds the script in a zip file
+            return source.stat().st_size < _LARGEST_LAUNCHER and b"__main__.py" in file.read()
     return start.startswith(b"#!") and b"python" in start
 
 

@@ -11,6 +11,8 @@ from freezer.version import __version__
 
 _FREE_SPACE = "Free some space, or move the work to a larger disk with --dist, FREEZER_CACHE_DIR and UV_CACHE_DIR."
 _GET_ACCESS = "Give yourself access to it, or choose other folders with --dist and FREEZER_CACHE_DIR."
+_IN_USE = (32, 33, 1224)  # Windows' codes for a file that is open, locked or mapped
+_LONGEST_WINDOWS_FOLDER = 248
 _SYSTEM_FIXES = {
     errno.ENOSPC: _FREE_SPACE,
     errno.EDQUOT: _FREE_SPACE,
@@ -41,11 +43,27 @@ def as_freezer_error(error: BaseException) -> FreezerError:
         return UsageError(error.format_message(), f"See `{command} --help`.")
     if isinstance(error, MemoryError):
         return FreezerError("freezer ran out of memory.", _SYSTEM_FIXES[errno.ENOMEM])
+    if isinstance(error, OSError) and (on_windows := _windows_failure(error)):
+        return on_windows
     if isinstance(error, OSError) and error.errno in _SYSTEM_FIXES:
         paths = " -> ".join(str(path) for path in (error.filename, error.filename2) if path is not None)
         cause = os.strerror(error.errno) + (f": {paths}." if paths else ".")
         return FreezerError(cause, _SYSTEM_FIXES[error.errno])
     return _unexpected(error)
+
+
+def _windows_failure(error: OSError) -> FreezerError | None:
+    """Windows reports a path that is too long as one that is missing, and a file in use as one that is forbidden."""
+    code, path = getattr(error, "winerror", None), str(error.filename2 or error.filename)
+    if code in _IN_USE:
+        return FreezerError(f"{error.filename} is in use.", "Close the program that has it open, and try again.")
+    is_missing = hasattr(error, "winerror") and error.errno == errno.ENOENT
+    if is_missing and len(path) >= _LONGEST_WINDOWS_FOLDER:
+        return FreezerError(
+            f"The path {path} is longer than Windows allows.",
+            "Turn on LongPathsEnabled in the registry, or choose shorter folders with --dist and FREEZER_CACHE_DIR.",
+        )
+    return None
 
 
 def _unexpected(error: BaseException) -> FreezerError:

@@ -12,9 +12,11 @@ RESTARTED = "_FREEZER_RESTARTED"
 def own_path() -> str:
     if sys.platform == "linux" and os.path.exists("/proc/self/exe"):
         return os.readlink("/proc/self/exe")
-    if hasattr(sys, "_MEIPASS"):
-        return os.path.realpath(sys.executable)
-    return os.path.realpath(sys.argv[0])
+    if sys.platform == "win32":
+        import _winapi
+
+        return os.path.realpath(_winapi.GetModuleFileName(0))
+    return os.path.realpath(sys.executable if hasattr(sys, "_MEIPASS") else sys.argv[0])
 
 
 def restart_with_libraries(executable: str, internal: str) -> None:

@@ -13,6 +13,7 @@ from .watching import wrap_loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
     from mmap import mmap
     from types import ModuleType
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 HEADING = "freezer crash log 1"
 _SHARED_BYTES = 4096
-_LOGS_KEPT = 20
+LOGS_KEPT = 20
 
 
 def start(bundle: Bundle) -> None:
@@ -50,15 +51,30 @@ def start(bundle: Bundle) -> None:
         pass  # the caller ignores SIGCHLD
     watchers.close()
     faulthandler.enable(ours.detach())
-    _share_imports(importing)
+
+    def publish(names: bytes) -> None:
+        text = names[1 - _SHARED_BYTES :] + b"\0"
+        importing[: len(text)] = text
+
+    share_imports(publish)
 
 
-def _share_imports(shared: "mmap") -> None:
+def heading(bundle: Bundle, system: str) -> "list[str]":
+    return [
+        HEADING,
+        f"app: {bundle.name} {bundle.settings['version']}",
+        f"python: {sys.version.split()[0]}",
+        f"platform: {system}",
+        f"packages: {bundle.settings['packages']}",
+    ]
+
+
+def share_imports(show: "Callable[[bytes], None]") -> None:
+    """Call `show` with the chain of running imports whenever it changes."""
     names: list[str] = []
 
     def publish() -> None:
-        text = " > ".join(names).encode("utf-8", "replace")[1 - _SHARED_BYTES :] + b"\0"
-        shared[: len(text)] = text
+        show(" > ".join(names).encode("utf-8", "replace"))
 
     def load_and_share(load: "Load", spec: "ModuleSpec") -> "ModuleType":
         names.append(spec.name)
@@ -91,13 +107,9 @@ def _write_log(bundle: Bundle, first: bytes, channel: int, importing: str) -> No
     import select
     import time
 
-    settings, system = bundle.settings, os.uname()
+    system = os.uname()
     lines = [
-        HEADING,
-        f"app: {bundle.name} {settings['version']}",
-        f"python: {sys.version.split()[0]}",
-        f"platform: {system.sysname} {system.release} {system.machine}",
-        f"packages: {settings['packages']}",
+        *heading(bundle, f"{system.sysname} {system.release} {system.machine}"),
         *([f"importing: {importing}"] if importing else []),
     ]
     name = f"crash-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
@@ -125,5 +137,5 @@ def _say(text: str) -> None:
 
 def _drop_old_logs(folder: str) -> None:
     names = os.listdir(folder) if os.path.isdir(folder) else []
-    for name in sorted(name for name in names if name.startswith("crash-") and name.endswith(".log"))[:-_LOGS_KEPT]:
+    for name in sorted(name for name in names if name.startswith("crash-") and name.endswith(".log"))[:-LOGS_KEPT]:
         os.unlink(os.path.join(folder, name))

@@ -24,7 +24,7 @@ def become_ordinary(bundle: Bundle) -> None:
         base_prefix=bundle.internal,
         base_exec_prefix=bundle.internal,
         _stdlib_dir=bundle.stdlib,
-        platlibdir="lib",
+        platlibdir="DLLs" if sys.platform == "win32" else "lib",
         dont_write_bytecode=True,
     )
     _give_back_environment(bundle)
@@ -79,7 +79,8 @@ def unbuffer() -> None:
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if isinstance(stream, io.TextIOWrapper):
-            raw = io.FileIO(stream.fileno(), "w", closefd=False)
+            # Not FileIO, which would write to a Windows console in its code page.
+            raw = open(stream.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
             raw.name = f"<{name}>"
             direct = io.TextIOWrapper(raw, stream.encoding, stream.errors, write_through=True)
             sys.__dict__.update({name: direct, f"__{name}__": direct})

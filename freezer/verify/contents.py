@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from freezer.files import hash_file, is_within, worker_count
+from freezer.links import is_link
 from freezer.manifest.model import MANIFEST_NAME, FileEntry, Manifest
 from freezer.progress import Progress, Step
 
@@ -92,10 +93,14 @@ def _walk(bundle: Path, folder: str, scope: _Scope) -> Iterator[tuple[str, os.st
                 place = posixpath.join(folder, entry.name)
                 if covered := scope.covers(place):
                     yield place, entry.stat(follow_symlinks=False)
-                if entry.is_dir(follow_symlinks=False) and (covered or scope.leads_to_covered(place)):
+                if _is_real_folder(entry) and (covered or scope.leads_to_covered(place)):
                     yield from _walk(bundle, place, scope)
     except OSError as error:
         yield folder, error
+
+
+def _is_real_folder(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False) and not is_link(entry.path)
 
 
 def _with_parents(folders: set[str]) -> set[str]:

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import shutil
 from pathlib import Path
 
 from freezer.files import copy_and_hash
+from freezer.links import is_link, make_link
 from freezer.manifest.model import MANIFEST_NAME
 from freezer.recipe import Recipe
 
@@ -23,8 +25,8 @@ def copy_project(recipe: Recipe, root: Path) -> Path:
         copy.mkdir(exist_ok=True)
         with contextlib.suppress(PermissionError):
             for neighbour in original.iterdir():
-                if neighbour.name != part:
-                    (copy / neighbour.name).symlink_to(neighbour)
+                if os.path.normcase(neighbour.name) != os.path.normcase(part):
+                    _link_neighbour(copy / neighbour.name, neighbour)
         original, copy = original / part, copy / part
     # A `compare` case runs the app, which could write through a link into the user's files.
     may_link = not any(case.compare for case in recipe.smoke)
@@ -37,19 +39,38 @@ def _copy_folder(folder: Path, copy: Path, linked: set[Path], may_link: bool) ->
     copy.mkdir(exist_ok=True)
     for path in sorted(folder.iterdir(), reverse=True):
         new = copy / path.name
-        if path.is_symlink():
-            new.symlink_to(os.readlink(path))
+        if is_link(path):
+            _link_or_copy(new, Path(os.readlink(path)), path)
         elif path in linked or not os.access(path, os.R_OK) or (path.is_dir() and _is_foreign(path)):
-            new.symlink_to(path)
+            _link_or_copy(new, path, path)
         elif path.is_dir():
             _copy_folder(path, new, linked, may_link)
         elif path.is_file():
             status = path.stat()
             if may_link and status.st_size > _LARGEST_COPIED:
-                new.symlink_to(path)
+                _link_or_copy(new, path, path)
             else:
                 copy_and_hash(path, new)
                 new.chmod(0o600 | status.st_mode & 0o100)
+
+
+def _link_neighbour(link: Path, neighbour: Path) -> None:
+    try:
+        make_link(link, neighbour)
+    except OSError:
+        if neighbour.is_file() and neighbour.stat().st_size <= _LARGEST_COPIED:
+            with contextlib.suppress(OSError):  # in use, and so hardly an input of the build
+                shutil.copyfile(neighbour, link)
+
+
+def _link_or_copy(link: Path, target: Path, original: Path) -> None:
+    try:
+        make_link(link, target)
+    except OSError:
+        if original.is_dir():
+            shutil.copytree(original, link)
+        else:
+            shutil.copyfile(original, link)
 
 
 def _is_foreign(folder: Path) -> bool:

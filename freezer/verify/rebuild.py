@@ -66,7 +66,7 @@ def _varied_variables(scratch: Path) -> dict[str, str]:
         "FREEZER_CACHE_DIR": str(scratch / "cache"),
         "NUITKA_CACHE_DIR": str(scratch / "nuitka"),
         "CCACHE_DISABLE": "1",
-        "TMPDIR": str(scratch / "temporary"),
+        **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch / "temporary")),
         "TZ": "WEST+11" if os.environ.get("TZ") == "EAST-13:45" else "EAST-13:45",
         "LC_ALL": locale,
         "LANG": locale,

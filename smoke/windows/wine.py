@@ -9,6 +9,7 @@ It needs Wine, micromamba and MinGW's cross compiler (docs/windows.md).
 import os
 import shlex
 import shutil
+import ssl
 import subprocess
 import sys
 from collections.abc import Callable
@@ -23,6 +24,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 PYTHON = "3.11"
 CROSS_COMPILER = "x86_64-w64-mingw32-gcc"
 _IDLE_SECONDS = 1800
+_CUSTOMIZATION = Path(__file__).with_name("wine_sitecustomize.py")
 
 # Wine 8 lacks this library, which programs written in Rust need.
 _RANDOM_NUMBERS = """
@@ -54,22 +56,23 @@ class Wine:
         self._variables = {
             "WINEPREFIX": str(folder / "prefix"),
             "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": "winedbg.exe=d;mscoree,mshtml=",
+            # The desktop would start with the first program that uses it, and hold that program's output open.
+            "WINEDLLOVERRIDES": "explorer.exe,winedbg.exe=d;mscoree,mshtml=",
             "WINEPATH": ";".join(map(windows_path, search)),
             "LC_ALL": "C.UTF-8",
-            "PIP_NO_INDEX": "1",
-            "PIP_FIND_LINKS": (folder / "wheels").as_uri().replace("file://", "file:///Z:"),
         }
+        if certificates := os.environ.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile:
+            self._variables["SSL_CERT_FILE"] = windows_path(Path(certificates))
 
     def set_up(self) -> None:
-        for made in ("prefix", "wheels", "done"):
+        for made in ("prefix", "done"):
             (self.folder / made).mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):
             # Wine's own services would hold the first command's output open, so they start here.
             self._quietly(self._server, f"-p{_IDLE_SECONDS}", check=False)
             self._quietly(self._loader, "wineboot")
             self._once("prefix", "win10" + _RANDOM_NUMBERS, self._complete_prefix)
-            self._once("python", PYTHON, self._install_python)
+            self._once("python", PYTHON + _CUSTOMIZATION.read_text(), self._install_python)
             self._once("packages", " ".join(_requirements()) + str(CHECKOUT), self._install_packages)
             self._write_wrapper()
 
@@ -101,7 +104,10 @@ class Wine:
         shutil.rmtree(self.python / "lib", ignore_errors=True)
         # This old linker misses the data symbols of python3X.lib, but reads the DLL itself.
         library = "python" + PYTHON.replace(".", "")
-        shutil.copyfile(self.python / f"{library}.dll", self.python / f"libs/lib{library}.a")
+        for name in (f"lib{library}.a", f"{library}.lib"):
+            (self.python / "libs" / name).unlink(missing_ok=True)  # it is a hard link into micromamba's cache
+            shutil.copyfile(self.python / f"{library}.dll", self.python / "libs" / name)
+        shutil.copyfile(_CUSTOMIZATION, self.python / "Lib/sitecustomize.py")
 
     def _install_packages(self) -> None:
         site_packages = self.python / "Lib/site-packages"
@@ -114,7 +120,7 @@ class Wine:
         lines = [
             "#!/bin/bash",
             "set -o pipefail",
-            "unset PYTHONDONTWRITEBYTECODE SSL_CERT_DIR SSL_CERT_FILE PIP_CERT XDG_CACHE_HOME",
+            "unset PYTHONDONTWRITEBYTECODE SSL_CERT_DIR PIP_CERT PIP_FIND_LINKS CC CXX",
             *(f"export {name}={shlex.quote(value)}" for name, value in self._variables.items()),
             "# Python under Wine takes pipes for its standard streams, but not files.",
             f'true | {shlex.quote(self._loader)} "$@" 2>&1 | cat',

@@ -1,5 +1,6 @@
 """Real freezes. They use the user's own cache, so a second run is quick."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 pytest.register_assert_rewrite("smoke.projects")
 
 from smoke.projects import BACKENDS, Project  # noqa: E402
+
+collect_ignore = [] if sys.platform == "win32" else ["windows"]
 
 
 def pytest_configure(config: pytest.Config) -> None:

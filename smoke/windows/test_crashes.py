@@ -1,0 +1,30 @@
+"""Real crashes in bundles for Windows, and the modules that bisection names for them."""
+
+import sys
+
+import pytest
+import tomli
+
+from smoke.projects import CHECKOUT, capture, printed
+
+CASES = CHECKOUT / "tests" / "fixtures" / "crashes"
+TRUTHS = {path.parent.name: tomli.loads(path.read_text()) for path in sorted(CASES.glob("*/truth.toml"))}
+CHOSEN = [
+    *(("pyinstaller", name) for name, truth in TRUTHS.items() if truth.get("windows")),
+    *(("nuitka", name) for name in ("deep_import", "late_corruption")),
+]
+
+
+@pytest.mark.parametrize(("chosen", "name"), CHOSEN)
+def test_known_crash(project, plain_lock, chosen, name):
+    truth = TRUTHS[name]
+    printed(capture([sys.executable, CASES / "make.py", CASES / name, project.folder]))
+    bundle = project.write({"recipe.lock": plain_lock}).build("--no-smoke", "--backend", chosen)
+
+    (case,) = project.freezer("bisect", bundle.folder, "--repeat", "40" if truth.get("repeats") else "1").report[
+        "cases"
+    ]
+
+    assert case["outcome"] == truth["outcome"], case
+    assert ((case["crash"] or {}).get("library") or "").partition(".")[0] == truth.get("library", ""), case
+    assert set(truth["culprits"]) <= set(case["culprits"]) <= {*truth["culprits"], *truth.get("also_allowed", [])}

@@ -7,15 +7,32 @@ import click
 
 from freezer.version import __version__
 
-COMMANDS = ("build", "smoke", "bisect", "explain", "verify", "size", "release", "lock", "cache")
+COMMANDS = (
+    "init",
+    "build",
+    "smoke",
+    "bisect",
+    "explain",
+    "verify",
+    "size",
+    "release",
+    "ci",
+    "lock",
+    "cache",
+    "schema",
+    "completion",
+)
+COMPLETION_VARIABLE = "_FREEZER_COMPLETE"
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:  # a shell is asking for completions
+                return None
             nearest = difflib.get_close_matches(cmd_name, COMMANDS, n=1)
             hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
             raise click.UsageError(f"No such command {cmd_name!r}.{hint}", ctx)
@@ -30,5 +47,5 @@ def group() -> None:
     """Freeze ML apps into executables, reproducibly, and prove that they run.
 
     \b
-    Start with:  freezer build recipe.toml
+    Start with:  freezer init && freezer build recipe.toml
     """

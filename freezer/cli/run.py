@@ -8,24 +8,32 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from pathlib import Path
 
 import click
 
 from freezer.cli.failures import as_freezer_error
-from freezer.cli.group import group
+from freezer.cli.group import COMPLETION_VARIABLE, group
 from freezer.report.model import Report, error_report
 from freezer.report.output import write_lines
+from freezer.report.summary import append_summary
 
 _COMMANDS_WITH_CASES = ("build", "smoke")
+_COMMANDS_WITH_SUMMARY = ("build", "smoke", "bisect", "verify", "release")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if instruction := os.environ.get(COMPLETION_VARIABLE):
+        from freezer.cli.completion import complete
+
+        return complete(instruction)
     arguments = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # Not left to click, since a call that it cannot parse must get its JSON too.
     as_json = "--json" in takewhile(lambda argument: argument != "--", arguments)
+    command = next((argument for argument in arguments if not argument.startswith("-")), "")
     try:
         with _stop_signals_interrupt(), group.make_context("freezer", arguments[:] or ["--help"]) as context:
             report: Report = group.invoke(context)
@@ -33,12 +41,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         return done.exit_code if arguments else 2
     except (Exception, KeyboardInterrupt) as error:
         report = error_report(as_freezer_error(error))
-        if next((argument for argument in arguments if not argument.startswith("-")), None) in _COMMANDS_WITH_CASES:
+        if command in _COMMANDS_WITH_CASES:
             report = dataclasses.replace(report, fields=report.fields | {"cases": []})
         with contextlib.suppress(OSError):
             write_lines(report.lines, sys.stderr)
-        report = dataclasses.replace(report, lines=[])
+        _summarize(command, report)
+        return _show(dataclasses.replace(report, lines=[]), as_json)
+    _summarize(command, report)
     return _show(report, as_json)
+
+
+def _summarize(command: str, report: Report) -> None:
+    if command in _COMMANDS_WITH_SUMMARY and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        try:
+            append_summary(Path(path), command, report)
+        except OSError as error:
+            write_lines([[f"warning: The step summary {path} cannot be written: {error.strerror}."]], sys.stderr)
 
 
 def _show(report: Report, as_json: bool) -> int:

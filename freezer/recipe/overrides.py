@@ -13,7 +13,7 @@ PLATFORMS = ("linux", "windows")
 _TABLES = [name for name in Settings.model_fields if name != "format"]
 _ONE_LOCK = "cannot differ by platform, since one lock serves both"
 # What the lock records. Were it to differ, each platform would find the other's lock out of date.
-_LOCKED_KEYS = {
+LOCKED_KEYS = {
     ("environment", "python"): "set it under [environment]",
     ("environment", "requirements"): "use a marker, as in \"pywin32; sys_platform == 'win32'\"",
     ("torch", "device"): "set it under [torch], or keep a recipe for each device",
@@ -80,7 +80,7 @@ def _override_keys(view: View, at: Place, name: str, override: dict[str, Any]) -
         return  # reported with the common tables
     merged = view.document[name] = dict(common)
     for key, value in override.items():
-        if fix := _LOCKED_KEYS.get((name, key)):
+        if fix := LOCKED_KEYS.get((name, key)):
             view.refuse((*at, key), f"{_ONE_LOCK}: {fix}")
         elif (name, key) == ("environment", "use") and key not in common:
             view.refuse((*at, key), "only gives another path, since one lock serves both: set [environment] use too")

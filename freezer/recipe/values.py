@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, StrictStr
+from pydantic import AfterValidator, Field, StrictStr, WithJsonSchema
 
 from freezer.recipe.windows_names import flaw_of_path
 
@@ -34,6 +34,11 @@ def _shaped(pattern: str, expected: str) -> AfterValidator:
         return value
 
     return AfterValidator(check)
+
+
+def _in_schema(pattern: str) -> WithJsonSchema:
+    """Only for patterns that mean the same to JavaScript, in which editors match them."""
+    return WithJsonSchema({"type": "string", "pattern": f"^({pattern})$"})
 
 
 def _without_nul(value: str) -> str:
@@ -86,6 +91,10 @@ def _loopback_url(value: str) -> str:
 
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
+_VERSION = r"[0-9A-Za-z][0-9A-Za-z._+!-]*"
+_PYTHON = r"3\.1[0-3](\.[0-9]+)?"
+_GLIBC = r"2\.[0-9]+(\.[0-9]+)?"
+_DEVICE = r"cpu|cuda|xpu|cu[0-9]{2,3}|rocm[0-9.]+"
 
 Text = Annotated[StrictStr, AfterValidator(_without_nul)]
 Line = Annotated[StrictStr, _shaped(r"[^\x00-\x1f\x7f]*[^\s\x00-\x1f\x7f][^\x00-\x1f\x7f]*", "one line of text")]
@@ -100,13 +109,11 @@ AppName = Annotated[
     AfterValidator(_fit_for_windows),
     _shaped(r".{,60}", "at most 60 characters long"),
 ]
-AppVersion = Annotated[StrictStr, _shaped(r"[0-9A-Za-z][0-9A-Za-z._+!-]*", 'a version like "1.2.0"')]
+AppVersion = Annotated[StrictStr, _shaped(_VERSION, 'a version like "1.2.0"'), _in_schema(_VERSION)]
 Module = Annotated[StrictStr, _shaped(r"\w[\w.-]*", 'a name like "package.module"')]
 Variable = Annotated[StrictStr, _shaped(r"[^=\s\x00]+", "the name of an environment variable")]
-PythonVersion = Annotated[StrictStr, _shaped(r"3\.1[0-3](\.[0-9]+)?", 'a version from "3.10" to "3.13"')]
-GlibcVersion = Annotated[StrictStr, _shaped(r"2\.[0-9]+(\.[0-9]+)?", 'a version like "2.28"')]
-Device = Annotated[
-    StrictStr, _shaped(r"cpu|cuda|xpu|cu[0-9]{2,3}|rocm[0-9.]+", '"cpu", "cuda" or a build like "cu128"')
-]
+PythonVersion = Annotated[StrictStr, _shaped(_PYTHON, 'a version from "3.10" to "3.13"'), _in_schema(_PYTHON)]
+GlibcVersion = Annotated[StrictStr, _shaped(_GLIBC, 'a version like "2.28"'), _in_schema(_GLIBC)]
+Device = Annotated[StrictStr, _shaped(_DEVICE, '"cpu", "cuda" or a build like "cu128"'), _in_schema(_DEVICE)]
 HubModel = Annotated[StrictStr, _shaped(r"(?a)\w[\w.-]*(/\w[\w.-]*)?", 'a model\'s name like "org/model"')]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]

@@ -1,0 +1,30 @@
+"""freezer completion, and the answers that its script asks for."""
+
+import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete, shell_complete
+
+from freezer.cli.group import COMPLETION_VARIABLE, group
+from freezer.cli.options import reporting
+from freezer.progress import Progress
+from freezer.report.model import Report
+
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(list(_SHELLS)))
+@reporting
+def command(shell: str, progress: Progress) -> Report:
+    """Print the script that makes a shell complete freezer's commands.
+
+    \b
+    bash:  eval "$(freezer completion bash)"
+    zsh:   eval "$(freezer completion zsh)"
+    fish:  freezer completion fish | source
+    """
+    script = _SHELLS[shell](group, {}, "freezer", COMPLETION_VARIABLE).source()
+    return Report(0, {"script": script}, [[line] for line in script.splitlines()])
+
+
+def complete(instruction: str) -> int:
+    return shell_complete(group, {}, "freezer", COMPLETION_VARIABLE, instruction)

@@ -1,0 +1,19 @@
+"""freezer schema"""
+
+import json
+
+import click
+
+from freezer.cli.options import reporting
+from freezer.progress import Progress
+from freezer.report.model import Report
+
+
+@click.command("schema")
+@reporting
+def command(progress: Progress) -> Report:
+    """Print the JSON Schema of recipes, for editors."""
+    from freezer.recipe.schema import SCHEMA_FILE
+
+    text = SCHEMA_FILE.read_text(encoding="utf-8")
+    return Report(0, {"schema": json.loads(text)}, [[line] for line in text.splitlines()])

@@ -1,0 +1,124 @@
+"""The paths and the hub models that the code names."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from freezer.init.code import Code
+from freezer.init.evaluate import BUNDLE, UNKNOWN, Evaluator, Scope, keyword, scoped_nodes
+from freezer.init.packages import fits, known
+
+_LOOKS_LIKE_PATH = re.compile(r".*/.*|.+\.\w{1,12}")
+_WRITING_MODE = re.compile(r"[bt]?([wax]|r[bt]?\+)[bt+]*")
+# A bare name, such as "gpt2", has a digit or a hyphen. Without either it is more likely a folder that is not made yet.
+_HUB_ID = re.compile(r"(?a)\w[\w.-]*/\w[\w.-]*|[A-Za-z][\w.]*[\d-][\w.-]*")
+_MODEL_KEYWORDS = ("pretrained_model_name_or_path", "model_name_or_path", "repo_id", "model", "tokenizer")
+
+
+@dataclass(frozen=True, order=True)
+class NamedPath:
+    path: str  # relative and normalised; it may hold wildcards
+    from_cwd: bool  # else from __file__
+    is_written: bool
+    where: str
+
+    @property
+    def fixed(self) -> str:
+        """The folders before the first wildcard."""
+        return "/".join(takewhile(lambda part: UNKNOWN not in part, self.path.split("/")))
+
+
+@dataclass(frozen=True, order=True)
+class NamedModel:
+    written_as: str
+    hub: str
+    revision: str
+    file: str
+    where: str
+
+
+@dataclass(frozen=True)
+class Mentions:
+    paths: list[NamedPath]
+    models: list[NamedModel]
+    unknown_models: list[str]  # where a model is loaded whose name only a run would tell
+
+    def writes_in(self, place: str) -> bool:
+        return any(named.is_written and f"{named.fixed}/".startswith(f"{place}/") for named in self.paths)
+
+
+def find_mentions(code: Code) -> Mentions:
+    evaluator = Evaluator(code)
+    paths: set[NamedPath] = set()
+    models: set[NamedModel] = set()
+    unknown: set[str] = set()
+    for file, module in code.modules.items():
+        for call, scope in scoped_nodes(module):
+            if not isinstance(call, ast.Call) or evaluator.function_called(call, scope):
+                continue  # the arguments of the app's own functions count where those use them
+            where = f"{file.name}:{call.lineno}"
+            name = call.func.attr if isinstance(call.func, ast.Attribute) else module.name_of(call.func)
+            name = name.rpartition(".")[2]
+            if name in known("loaders"):
+                subjects = [each.value for each in call.keywords if each.arg in _MODEL_KEYWORDS]
+                subjects += call.args[1:2] if name == "pipeline" else call.args[:1]
+                texts = [text for subject in subjects for text in evaluator.values(subject, scope)]
+                models.update(_models(name, texts, call, scope, evaluator, where))
+                unknown.update([] if texts else [where])
+            # A call that has a value only builds a path, which counts where it is used.
+            if not fits(name, known("calls")["silent"]) and (
+                name.endswith("glob") or not evaluator.values(call, scope)
+            ):
+                for text, is_written in _arguments(name, call, scope, evaluator):
+                    paths.update(_relative(text, is_written, where))
+    return Mentions(sorted(paths), sorted(models), sorted(unknown))
+
+
+def _models(
+    loader: str, texts: list[str], call: ast.Call, scope: Scope, evaluator: Evaluator, where: str
+) -> Iterator[NamedModel]:
+    def given(name: str, *otherwise: ast.expr) -> list[str]:
+        return evaluator.values(keyword(call, name) or next(iter(otherwise), None), scope) or [""]
+
+    if given("repo_type") not in ([""], ["model"]):
+        return
+    files = given("filename", *call.args[1:2]) if loader == "hf_hub_download" else [""]
+    for text in filter(_HUB_ID.fullmatch, texts):
+        owner = "" if "/" in text else known("loaders")[loader]
+        for file in files:
+            file = posixpath.join(given("subfolder")[0], file) if file else ""
+            yield NamedModel(text, posixpath.join(owner, text), given("revision")[0], file, where)
+
+
+def _arguments(name: str, call: ast.Call, scope: Scope, evaluator: Evaluator) -> Iterator[tuple[str, bool]]:
+    """The texts that may be paths, and whether the call writes to each."""
+    calls = known("calls")
+    modes = [text for node in (*call.args[:2], keyword(call, "mode")) for text in evaluator.values(node, scope)]
+    writes = fits(name, calls["writing"]) or (name in ("open", "File") and any(map(_WRITING_MODE.fullmatch, modes)))
+    writes = writes or name == "basicConfig" or scope.module.name_of(call.func) == "sqlite3.connect"
+    takes_paths = writes or fits(name, calls["reading"] + calls["copying"]) or name in known("loaders")
+    subject = call.func.value if isinstance(call.func, ast.Attribute) else None
+    own_path = evaluator.values(call if name.endswith("glob") else subject, scope)
+    for text in own_path:
+        if text.startswith((".", BUNDLE)):
+            yield text, writes
+    # A path's methods take patterns and contents, not other paths.
+    for index, node in enumerate([] if own_path else call.args):
+        for text in evaluator.values(node, scope):
+            if (takes_paths and not (index and _WRITING_MODE.fullmatch(text))) or _LOOKS_LIKE_PATH.fullmatch(text):
+                yield text, writes or (index == 1 and name in calls["copying"])
+    for each in call.keywords:
+        is_path = fits(each.arg or "", calls["reading-keywords"])
+        for text in evaluator.values(each.value, scope):
+            if is_path or (_LOOKS_LIKE_PATH.fullmatch(text) and each.arg not in ("format", "help", "default")):
+                yield text, writes or each.arg in calls["writing-keywords"]
+
+
+def _relative(text: str, is_written: bool, where: str) -> Iterator[NamedPath]:
+    from_cwd = not text.startswith(BUNDLE)
+    path = posixpath.normpath(text if from_cwd else "." + text.removeprefix(BUNDLE))
+    if path != "." and not re.match(r"[/~]|\w+:|\*(/|$)", path) and "\0" not in path:
+        yield NamedPath(path, from_cwd, is_written, where)

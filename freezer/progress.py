@@ -16,6 +16,9 @@ class Step:
     def note(self, text: str) -> None:
         """Set the short remark beside the step's name; the last one stays when the step ends."""
 
+    def fail(self, how: str) -> None:
+        """End as a failure although nothing is raised. `how` is a past tense, such as "crashed"."""
+
 
 class Progress:
     """The silent observer; the terminal overrides it."""

@@ -70,6 +70,8 @@ def _as_written(problem: Problem, view: View) -> Problem:
 def _read(path: Path) -> str:
     if os.path.isdir(path):
         raise UsageError(f"{path} is a folder, not a recipe.", f"Name the file, such as {path / 'recipe.toml'}.")
+    if path.suffix in (".py", ".pyw"):
+        raise UsageError(f"{path} is a script, not a recipe.", f"Write a recipe for it with `freezer init {path}`.")
     try:
         with path.open("rb") as stream:
             raw = stream.read(_LARGEST + 1)

@@ -19,7 +19,7 @@ def bisection_lines(bisection: Bisection) -> list[Line]:
     if not bisection.culprits:
         lines += labelled("culprit", f"not isolated after {counted(len(bisection.trials), 'run')}", "bold")
     lines += labelled("", bisection.summary)
-    if not bisection.culprits:
+    if bisection.suspects and not bisection.culprits:
         lines += labelled("ruled out", _ruled_out(bisection))
     if bisection.crash_rate:
         sure = f"; the answer holds with {bisection.confidence:.0%} confidence" if bisection.confidence else ""

@@ -28,6 +28,8 @@ def bisect_report(result: SmokeResult, *, any_failure: bool = False) -> Report:
     crashed = [case for case in result.cases if case.crash or (any_failure and case.outcome == "failed")]
     isolated = sum(bool(case.culprits) for case in crashed)
     ending = f"{isolated} of {len(crashed)} isolated" if crashed else "no case crashed or hung"
+    if not crashed and not result.ok:
+        ending += "; for another failure, give a recipe with --good and --bad locks"
     lines: list[Line] = [*cases_lines(result.cases), [], [("Bisection: ", "bold"), ending]]
     return Report(0 if result.ok else CHECK_FAILED, cases_fields(result.cases), lines)
 

@@ -14,8 +14,8 @@ from rich.text import Text
 from freezer.report.steps import ShownProgress, TimedStep
 from freezer.report.text import Line, duration, harmless
 
-_TITLE_WIDTH = 32
-_TIME_WIDTH = 11
+_TITLE_WIDTH = 36
+_TIME_WIDTH = 6
 _BAR_WIDTH = 14
 _MARKS = {"done": ("✓", "+", "green"), "failed": ("✗", "x", "red"), "stopped": ("■", "-", "yellow")}
 
@@ -55,7 +55,8 @@ class LiveProgress(ShownProgress):
         """The display redraws itself on a timer."""
 
     def _ended(self, step: TimedStep, outcome: str) -> None:
-        fancy, simple, colour = _MARKS[outcome]
+        fancy, simple, colour = _MARKS.get(outcome, _MARKS["failed"])
+        remark = step.remark if step.outcome == "done" else outcome
         with self._lock:
             self._running = [other for other in self._running if other is not step]
             if self._live and not self._running:
@@ -63,9 +64,7 @@ class LiveProgress(ShownProgress):
                 self._live = None
             elif self._live:
                 self._live.refresh()
-            self._print(
-                [(fancy if self._unicode else simple, colour), " ", *_heading(step), (f"  {step.remark}", "dim")]
-            )
+            self._print([(fancy if self._unicode else simple, colour), " ", *_heading(step), (f"  {remark}", "dim")])
 
     def _draw(self) -> RenderableType:
         return Group(*(self._row(step) for step in tuple(self._running)))
@@ -87,4 +86,4 @@ class LiveProgress(ShownProgress):
 
 
 def _heading(step: TimedStep) -> Line:
-    return [step.title.ljust(_TITLE_WIDTH), (duration(step.seconds).rjust(_TIME_WIDTH), "cyan")]
+    return [step.title.ljust(_TITLE_WIDTH), " ", (duration(step.seconds).rjust(_TIME_WIDTH), "cyan")]

@@ -17,6 +17,7 @@ class TimedStep(Step):
     def __init__(self, title: str, on_change: Callable[["TimedStep"], None]) -> None:
         self.title = title
         self.remark = ""
+        self.outcome = "done"
         self.total = 0
         self.done = 0
         self._unit = "bytes"
@@ -35,6 +36,9 @@ class TimedStep(Step):
     def note(self, text: str) -> None:
         self.remark = text
         self._on_change(self)
+
+    def fail(self, how: str) -> None:
+        self.outcome = how
 
     @property
     def seconds(self) -> float:
@@ -64,7 +68,7 @@ class ShownProgress(Progress, ABC):
         try:
             self._began(step)
             yield step
-            outcome = "done"
+            outcome = step.outcome
         except KeyboardInterrupt:
             outcome = "stopped"
             raise

@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from freezer.diagnose import Finding, Shipped, diagnose, excerpt
 from freezer.manifest.model import Case, Server
 from freezer.smoke import output
 from freezer.smoke.output import quote
+from freezer.smoke.relative import relative_crash, relative_text
 from freezer.smoke.result import CaseResult, Outcome
 
 _WINDOWS_ERRORS = 0xC0000000
@@ -28,7 +30,13 @@ def judge(
     bundle: str, case: Case, run: Run, created: Callable[[str], bool], shipped: Shipped | None = None
 ) -> CaseResult:
     """`created` tells whether the run wrote a file that matches a glob."""
-    stderr = output.tail(run.stderr)
+
+    def shown(text: str) -> str:
+        return relative_text(text, shipped.view) if shipped else text
+
+    stderr = shown(output.tail(run.stderr))
+    if shipped and run.crash:
+        run = replace(run, crash=relative_crash(run.crash, shipped.view))
     problem = (
         _crash(run.crash)
         or _hang(case, run)
@@ -47,7 +55,7 @@ def judge(
         status=run.status,
         crash=crash,
         cause=problem.cause if problem else None,
-        fix=problem.fix if problem else None,
+        fix=shown(problem.fix) if problem else None,
         stdout=output.tail(run.stdout),
         stderr=stderr,
         notes=run.notes,
@@ -58,15 +66,15 @@ def _diagnosed(problem: _Problem, run: Run, shipped: Shipped | None) -> _Problem
     """Put the root cause first, if the rules know it, and what was seen after it."""
     findings = _findings(problem, run, shipped)
     seen = problem.cause.removesuffix(".")
+    found = findings[0].cause if findings else ""
+    found = relative_text(found, shipped.view) if shipped else found
     # An error that no rule knows stays in sight, since the app may have got over the one that was found.
-    is_told = findings and (problem.last_words.rstrip(".") in findings[0].cause or diagnose(problem.last_words))
+    is_told = findings and (problem.last_words.rstrip(".") in found or diagnose(problem.last_words))
     if problem.last_words and not is_told:
         seen += f": {quote(problem.last_words)}"
     if not findings:
         return problem._replace(cause=f"{seen}.")
-    cause = (
-        f"{findings[0].cause.removesuffix('.')} ({seen.replace('The ', 'the ', 1) if seen[:4] == 'The ' else seen})."
-    )
+    cause = f"{found.removesuffix('.')} ({seen.replace('The ', 'the ', 1) if seen[:4] == 'The ' else seen})."
     return problem._replace(cause=cause, fix=findings[0].fix)
 
 

@@ -140,5 +140,5 @@ def compare_unfrozen(
                 outcome = session.check(replace(case, repeat=repeat)).outcome
         except FreezerError as error:
             return replace(result, notes=(*result.notes, f"It could not be run unfrozen: {error.cause}"))
-        step.note(outcome)
+        (step.note if outcome == "passed" else step.fail)(outcome)
     return replace(result, unfrozen=outcome)

@@ -77,7 +77,7 @@ def _test(
                     result = opened.check(repeated) if session.manifest.cases else _check_start(opened, case)
                 except CannotRun as error:
                     result = CaseResult(session.name, case.name, "failed", 0, cause=error.cause, fix=error.fix, runs=0)
-                step.note(result.outcome)
+                (step.note if result.outcome == "passed" else step.fail)(result.outcome)
             yield _investigate(session, case, result, options, progress) if result.crash else result
 
 

@@ -112,3 +112,13 @@ def test_a_step_that_breaks_off_says_so_and_restores_the_cursor(error, word):
 def test_units():
     assert [size(n) for n in (0, 999, 999_600, 268e6, 3.4e9)] == ["0 B", "999 B", "1.0 MB", "268 MB", "3.4 GB"]
     assert [duration(n) for n in (1.23, 59.99, 125)] == ["1.2 s", "1 min 00 s", "2 min 05 s"]
+
+
+@pytest.mark.parametrize(("kind", "words"), [(io.StringIO, "Test: crashed after"), (Terminal, "✗")])
+def test_a_step_that_found_a_failure_is_not_shown_as_done(kind, words):
+    stream = kind()
+    with progress_on(stream, False).step("Test") as step:
+        step.fail("crashed")
+    assert words in stream.getvalue()
+    assert "crashed" in stream.getvalue()
+    assert "done" not in stream.getvalue()

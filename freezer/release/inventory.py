@@ -11,6 +11,7 @@ from typing import Any, Literal
 import tomli
 
 from freezer.manifest.model import INITIAL_DATA, DataTarget, FileEntry, Manifest, Package
+from freezer.onefile.reading import Reader, reader_of
 
 _TABLE = Path(__file__).with_name("licenses.toml")
 _NATIVE = re.compile(r"(?i).+\.(so(\.\d\w*)*|dll|pyd|dylib)")
@@ -51,35 +52,36 @@ class Item:
 
 def inventory(bundle: Path, manifest: Manifest) -> list[Item]:
     table = tomli.loads(_TABLE.read_text(encoding="utf-8"))
+    read = reader_of(bundle, manifest)
     owned: dict[tuple[bool, str], Files] = {}
-    for place, entry in sorted(manifest.files.items()):
+    for place, entry in sorted(manifest.contents.items()):
         owned.setdefault((entry.layer == "data", entry.owner), {})[place] = entry
     return [
-        *_tools(bundle, manifest, table["tools"], owned.get((False, "python"), {})),
-        *(_wheel(bundle, package, owned.get((False, package.name), {})) for package in manifest.packages),
+        *_tools(read, manifest, table["tools"], owned.get((False, "python"), {})),
+        *(_wheel(read, package, owned.get((False, package.name), {})) for package in manifest.packages),
         *_libraries(manifest, table["libraries"]),
-        *(_data(bundle, data, owned.get((True, data.target), {})) for data in manifest.data if data.mode == "copy"),
+        *(_data(read, data, owned.get((True, data.target), {})) for data in manifest.data if data.mode == "copy"),
     ]
 
 
-def _tools(bundle: Path, manifest: Manifest, known: dict[str, Any], pythons: Files) -> Iterator[Item]:
+def _tools(read: Reader, manifest: Manifest, known: dict[str, Any], pythons: Files) -> Iterator[Item]:
     for name in ("python", manifest.backend, "certifi", "freezer"):
         if name in known:
-            texts = _texts(bundle, filter(_is_license, pythons)) if name == "python" else {}
+            texts = _texts(read, filter(_is_license, pythons)) if name == "python" else {}
             yield Item("tool", name, manifest.toolchain.get(name), texts=texts, **known[name])
 
 
-def _wheel(bundle: Path, package: Package, files: Files) -> Item:
+def _wheel(read: Reader, package: Package, files: Files) -> Item:
     inside = {place: found[1] for place in files if (found := _IN_METADATA.search(place))}
     source = next((place for place, name in inside.items() if name in ("METADATA", "PKG-INFO")), None)
-    metadata = email.message_from_string(_read(bundle / source) if source else "")
+    metadata = email.message_from_string(_text(read(source)) if source else "")
     named = set(metadata.get_all("License-File", []))
     places = [
         place
         for place in files
         if _is_license(place) or (place in inside and (inside[place].startswith("licenses/") or inside[place] in named))
     ]
-    texts = _texts(bundle, places)
+    texts = _texts(read, places)
     written = metadata.get("License", "").strip()
     if source and (len(written) > _LONGEST_NAME or "\n" in written):
         texts, written = texts or {source: written}, ""
@@ -92,7 +94,7 @@ def _wheel(bundle: Path, package: Package, files: Files) -> Item:
 
 
 def _libraries(manifest: Manifest, known: dict[str, str]) -> Iterator[Item]:
-    for place, entry in sorted(manifest.files.items()):
+    for place, entry in sorted(manifest.contents.items()):
         name = posixpath.basename(place)
         if entry.layer != "data" and _NATIVE.fullmatch(name):
             stem = _REPAIR_HASH.sub("", name.lower().partition(".")[0])
@@ -100,9 +102,9 @@ def _libraries(manifest: Manifest, known: dict[str, str]) -> Iterator[Item]:
             yield Item("library", name, None, license, place=place, sha256=entry.sha256, owner=entry.owner)
 
 
-def _data(bundle: Path, data: DataTarget, files: Files) -> Item:
+def _data(read: Reader, data: DataTarget, files: Files) -> Item:
     top = f"{INITIAL_DATA}/{data.target}" if data.writable else data.target
-    texts = _texts(bundle, (place for place in files if posixpath.dirname(place) == top and _is_license(place)))
+    texts = _texts(read, (place for place in files if posixpath.dirname(place) == top and _is_license(place)))
     has_weights = any(place.endswith(_WEIGHTS) for place in files)
     return Item(
         "model" if data.hub or has_weights else "data",
@@ -120,9 +122,9 @@ def _is_license(place: str) -> bool:
     return bool(_LICENSE_FILE.fullmatch(name)) and not _CODE.fullmatch(name)
 
 
-def _texts(bundle: Path, places: Iterable[str]) -> dict[str, str]:
-    return {place: _read(bundle / place) for place in places}
+def _texts(read: Reader, places: Iterable[str]) -> dict[str, str]:
+    return {place: _text(read(place)) for place in places}
 
 
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+def _text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")

@@ -113,7 +113,7 @@ def _write_files(built: Path, bundle: Path, draft: Path, options: ReleaseOptions
             with progress.step(f"Archive the {holds} of {manifest.name}") as step:
                 archives.append(archiver.write(holds, file_stem, below(top, tree), step, named_by_hash=holds == "data"))
     with progress.step(f"List the contents and licences of {manifest.name}"):
-        items = inventory(bundle, manifest)
+        items = inventory(built, manifest)  # a signer may move what is inside a one-file executable
         for suffix, text in (
             (".cdx.json", sbom_text(manifest, items)),
             ("-licenses.txt", licenses_text(manifest, items)),

@@ -1,0 +1,51 @@
+"""Small bundles with whole manifests, and the command line run on them."""
+
+import io
+import json
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+import zstandard
+
+from freezer.cli import main
+from freezer.files import hash_file, is_within
+from freezer.manifest import manifest_bytes, read_manifest
+from freezer.manifest.model import INITIAL_DATA, MANIFEST_NAME, Case, FileEntry
+from tests.smoke.bundles import make_bundle
+
+SITE = "_internal/lib/python3.11/site-packages"
+
+
+def whole_bundle(folder: Path, script="echo fine", owners=None, **fields) -> Path:
+    """`owners` maps the start of a place to its owner."""
+    make_bundle(folder, script, Case("run", stdout_contains="fine"), **fields)
+    manifest, files = read_manifest(folder), {}
+    for name in manifest.folders:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for path in (path for path in folder.rglob("*") if path.is_file() and path.name != MANIFEST_NAME):
+        place = path.relative_to(folder).as_posix()
+        inner = place.removeprefix(f"{INITIAL_DATA}/")
+        target = max((data.target for data in manifest.data if is_within(inner, data.target)), key=len, default=None)
+        owner = target or next((owner for start, owner in (owners or {}).items() if place.startswith(start)), "app")
+        status = path.stat()
+        layer = "data" if target else "program"
+        files[place] = FileEntry(status.st_size, hash_file(path), layer, owner, bool(status.st_mode & 0o100))
+    (folder / MANIFEST_NAME).write_bytes(manifest_bytes(replace(manifest, files=files)))
+    return folder
+
+
+def freezer(capsys, *arguments):
+    status = main([*map(str, arguments), "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+def unpack(content: bytes, folder: Path) -> None:
+    if content.startswith(zstandard.FRAME_HEADER):
+        content = zstandard.ZstdDecompressor().stream_reader(content).read()
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        archive.extractall(folder, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
+
+
+def contents(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.iterdir()}

@@ -1,0 +1,65 @@
+import io
+import os
+import random
+import tracemalloc
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from freezer.files import hash_file
+from freezer.progress import Step
+from freezer.release import archives
+from freezer.release.members import Member, below
+from freezer.release.refusal import Refused
+from tests.release.releases import unpack
+
+pytestmark = pytest.mark.parametrize("format", ["tar.zst", "tar.gz", "zip"])
+
+
+def member(path, content=None):
+    if content is not None:
+        path.write_bytes(content)
+    return Member(path, path.stat().st_size, hash_file(path))
+
+
+def parts_of(folder, format, tree, limit=1 << 30):
+    folder.mkdir()
+    archive = archives.Archiver(folder, format, limit).write("data", "app", below("app", tree), Step())
+    assert list(archive.parts) == sorted(os.listdir(folder))
+    return [(folder / part).read_bytes() for part in archive.parts]
+
+
+def test_the_parts_of_one_large_file_join_to_the_uncut_archive(tmp_path, format):
+    content, name = random.Random(1).randbytes(50_000), f"wëights/{'long ' * 30}name"
+    tree = {name: member(tmp_path / "source", content), "empty": None, "nothing": member(tmp_path / "zero", b"")}
+    (whole,) = parts_of(tmp_path / "whole", format, tree)
+    assert parts_of(tmp_path / "exact", format, tree, len(whole)) == [whole]
+    os.utime(tmp_path / "source", (9, 9))
+    parts = parts_of(tmp_path / "cut", format, dict(reversed(tree.items())), 4000)
+    assert max(map(len, parts)) == 4000
+    assert b"".join(parts) == whole
+    if format == "zip":
+        zipfile.ZipFile(io.BytesIO(whole)).extractall(tmp_path)
+    else:
+        unpack(whole, tmp_path)
+    assert (tmp_path / "app" / name).read_bytes() == content
+    assert (tmp_path / "app/empty").is_dir()
+
+
+@pytest.mark.parametrize("change", [{"size": 9}, {"sha256": "0" * 64}])
+def test_a_file_that_changed_after_its_check_is_refused(tmp_path, format, change):
+    with pytest.raises(Refused, match="changed while"):
+        parts_of(tmp_path / "out", format, {"file": replace(member(tmp_path / "file", b"abc"), **change)})
+
+
+def test_memory_does_not_grow_with_a_file(tmp_path, format):
+    with (tmp_path / "big").open("wb") as file:
+        file.truncate(32 << 20)
+    tree = {"big": member(tmp_path / "big")}
+    tracemalloc.start()
+    try:
+        parts_of(tmp_path / "out", format, tree)
+        assert tracemalloc.get_traced_memory()[1] < 12 << 20
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,137 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.release.releases import freezer
+from tests.smoke.bundles import write
+
+CHECKOUT = Path(__file__).parents[2]
+WORKFLOW = Path(".github/workflows/release.yml")
+URL = "git+https://example.org/freezer@v1"
+ODD = '-it\'s "ödd" $(x) `y` #: <<SOURCE>> 🙂'
+
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs bash, and file names that Windows refuses")
+
+
+def recipe(folder="app", name="app", more=""):
+    write(Path(folder), {"app.py": "", "recipe.toml": f'[app]\nname = "{name}"\nentry = "app.py"\n{more}'})
+    shutil.copy(CHECKOUT / "recipes/hello/recipe.lock", folder)
+    return f"./{folder}/recipe.toml"
+
+
+def jobs():
+    return yaml.safe_load(WORKFLOW.read_bytes())["jobs"]
+
+
+def run_step(job, name, **env):
+    (script,) = (step["run"] for step in jobs()[job]["steps"] if step.get("name") == name)
+    command = ["bash", "-eo", "pipefail", "-c", script]
+    return subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+
+
+@pytest.fixture(autouse=True)
+def repository(tmp_path, monkeypatch):
+    (tmp_path / "repository/.git").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "repository")
+
+
+def test_the_projects_own_workflow_is_current(capsys, monkeypatch):
+    monkeypatch.chdir(CHECKOUT)
+    status, report = freezer(capsys, "ci", "recipes/hello/recipe.toml", "recipes/sentiment/recipe.toml", "--check")
+    assert (status, report["changes"], report["warnings"]) == (0, [], [])
+
+
+def test_check_fails_until_the_workflow_is_current_and_writes_nothing(capsys):
+    one, two = recipe(), recipe("two", "two")
+    assert freezer(capsys, "ci", one, "--check")[0] == 1
+    assert not WORKFLOW.exists()
+    assert freezer(capsys, "ci", one, "--install", URL, "--platform", "linux-x86_64=big")[0] == 0
+    WORKFLOW.write_bytes(before := b"\xef\xbb\xbf" + WORKFLOW.read_bytes().replace(b"\n", b"\r\n"))
+    assert freezer(capsys, "ci", one, "--check")[0] == 0
+    status, report = freezer(capsys, "ci", one, two, "--check")
+    assert status == 1 and any(line.startswith("+") and "two" in line for line in report["changes"])
+    assert WORKFLOW.read_bytes() == before
+    freezer(capsys, "ci", one, two)
+    assert [row["runner"] for row in jobs()["build"]["strategy"]["matrix"]["include"]] == ["big", "big"]
+    assert URL in str(jobs()["freezer"])
+
+
+def test_only_tags_can_write_and_the_smoke_runner_is_clean(capsys):
+    freezer(capsys, "ci", recipe())
+    assert yaml.safe_load(WORKFLOW.read_bytes())["permissions"] == {}
+    writers = {name: job for name, job in jobs().items() if "write" in job.get("permissions", {}).values()}
+    assert set(writers) == {"attest", "publish"}
+    assert all("ref_type == 'tag'" in job["if"] for job in writers.values())
+    for job in (jobs()["smoke"], *writers.values()):
+        assert not any(step.get("uses", "").startswith(("actions/checkout", "actions/cache")) for step in job["steps"])
+
+
+@on_posix
+def test_odd_names_stay_text(capsys):
+    assert freezer(capsys, "ci", recipe(ODD), recipe("${{ secrets.KEY }}'s", "my äpp"))[0] == 0
+    recipes = {row["recipe"] for row in jobs()["build"]["strategy"]["matrix"]["include"]}
+    assert recipes == {f"./{ODD}/recipe.toml", "${{ './${{ secrets.KEY }}''s/recipe.toml' }}"}
+    assert not any("${{" in step.get("run", "") for job in jobs().values() for step in job["steps"])
+    if actionlint := shutil.which("actionlint"):
+        subprocess.run([actionlint, WORKFLOW], check=True)
+
+
+@on_posix
+@pytest.mark.parametrize("source", ["", "ml-freezer"])
+def test_the_workflow_stops_rather_than_install_a_bare_name(capsys, source):
+    assert "FREEZER_SOURCE" in freezer(capsys, "ci", recipe())[1]["warnings"][0]
+    done = run_step("freezer", "Make freezer's wheel", SOURCE=source, PIP_NO_INDEX="1")
+    assert done.returncode == 2 and "FREEZER_SOURCE" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GNU's tools")
+@pytest.mark.parametrize("damaged", [False, True])
+def test_publishing_joins_the_checksums_and_checks_them(capsys, damaged):
+    freezer(capsys, "ci", recipe())
+    for name in ("x86", "arm"):
+        folder = write(Path("releases", name), {name: name, "data": "the same for both"})
+        subprocess.run(f"sha256sum {name} data > SHA256SUMS", shell=True, cwd=folder, check=True)
+    write(folder, {"arm": "other"} if damaged else {})
+    assert run_step("publish", "Gather the files and check them").returncode == damaged
+    assert sorted(os.listdir("files")) == ["SHA256SUMS", "arm", "data", "x86"]
+    assert len(Path("files/SHA256SUMS").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--install", "ml-freezer"),
+        ("--install", "http://example.org/freezer"),
+        ("--install", "https://user:word@example.org/freezer"),
+        ("--install", CHECKOUT),
+        ("--platform", "macos"),
+        ("--file", "../up.yml"),
+        (CHECKOUT / "recipes/hello/recipe.toml",),
+        ("twin/recipe.toml",),
+    ],
+)
+def test_a_wrong_call_writes_nothing(capsys, flags):
+    recipe("twin")
+    assert freezer(capsys, "ci", recipe(), *flags)[0] == 2
+    assert not WORKFLOW.parent.exists()
+
+
+@pytest.mark.parametrize("text", ["name: mine\n", "# freezer-ci: []\n"])
+def test_a_file_that_freezer_did_not_write_is_kept(capsys, text):
+    write(WORKFLOW.parent, {WORKFLOW.name: text})
+    assert freezer(capsys, "ci", recipe())[0] == 2
+    assert WORKFLOW.read_text() == text
+
+
+def test_what_would_fail_on_a_runner_gets_a_warning(capsys):
+    path = recipe(more='[[data]]\nsource = "big"\nmode = "link"\n')
+    write(Path("app"), {"big/file": ""})
+    linked, platform = freezer(capsys, "ci", path, "--install", URL, "--platform", "linux-aarch64")[1]["warnings"]
+    assert "linked data" in linked and "does not serve linux-aarch64" in platform
+    Path("app/recipe.lock").unlink()
+    assert "freezer lock" in freezer(capsys, "ci", path)[1]["warnings"][-1]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from freezer.manifest.model import FileEntry, Manifest
 
@@ -41,6 +41,7 @@ class Sizes:
 
 def measure(manifest: Manifest, loaded: Set[str] | None = None) -> Sizes:
     """`loaded` are the top-level modules that the smoke cases imported, if they were run."""
+    manifest = replace(manifest, files=manifest.contents)
 
     def by(key: Callable[[str, FileEntry], str]) -> dict[str, int]:
         sizes: Counter[str] = Counter()

@@ -23,11 +23,12 @@ _UNUSED = re.compile(
     r"|sitecustomize\.py|EXTERNALLY-MANAGED"
 )
 _TEST_EXTENSION = re.compile(r"_test|_ctypes_test|_?xx")
+_PRINT_TCL_LIBRARY = "import tkinter; print(tkinter.Tcl().eval('info library'))"
 _RUNTIME_FOLDER = Path(__file__).parents[1] / "runtime"
 # In the order of their loading: each may import only those before it.
 _RUNTIME_MODULES = (
-    *("protocol", "layout", "packs", "compiled", "importer", "watching", "tracing", "interpreter"),
-    *("sources", "adapters", "crash_log", "data", "running", "stand_in", "trials", "start"),
+    *("protocol", "unpacked", "layout", "packs", "compiled", "importer", "watching", "tracing", "interpreter"),
+    *("sources", "adapters", "crash_log", "run_log", "data", "running", "stand_in", "trials", "start"),
 )
 # Under this name Python leaves their frames out of tracebacks and of the count for a warning's origin.
 _IMPORT_MACHINERY = ("compiled", "importer", "watching", "tracing", "crash_log", "trials")
@@ -85,7 +86,7 @@ def _relocated(sysconfig_data: Path, prefix: Path) -> bytes:
 
 
 def _tcl_folders(interpreter: Interpreter) -> dict[str, Path]:
-    done = run([interpreter.executable, "-IB", "-c", "import tkinter; print(tkinter.Tcl().eval('info library'))"])
+    done = run([interpreter.executable, "-IB", "-Xutf8", "-c", _PRINT_TCL_LIBRARY])
     if done.status:
         return {}  # this Python has no working tkinter, so neither has the app
     tcl = Path(done.output.rpartition("\n")[2])

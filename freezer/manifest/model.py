@@ -90,3 +90,9 @@ class Manifest:
     cases: tuple[Case, ...] = ()
     folders: tuple[str, ...] = ()  # those that must exist although no file is in them
     files: dict[str, FileEntry] = field(default_factory=dict)
+    packed: dict[str, FileEntry] = field(default_factory=dict)  # the files inside a one-file executable
+
+    @property
+    def contents(self) -> dict[str, FileEntry]:
+        """The files as they are once unpacked."""
+        return self.files | self.packed

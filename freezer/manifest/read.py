@@ -56,6 +56,7 @@ def _check_values(manifest: Manifest) -> None:
         "python": [manifest.python],
         "folders": manifest.folders,
         "files": list(manifest.files),
+        "packed": list(manifest.packed),
         "data": [data.target for data in manifest.data],
         "cases": [path for case in manifest.cases for path in (*case.files, *case.creates)],
     }

@@ -10,7 +10,7 @@ def locate(bundle: Bundle) -> None:
     """Set each target's variable, or stop with the name of the target that is missing."""
     models = []
     for item in bundle.settings["data"]:
-        variable, path = item["env"], bundle.path(item["target"])
+        variable, path = item["env"], bundle.beside_executable(item["target"])
         given = os.environ.get(variable) if variable else None
         if given:
             path = os.path.abspath(given)

@@ -81,6 +81,21 @@ class SourcelessFinder:
         return ((prefix + name, found[name]) for name in sorted(found))
 
 
+class DataFinder(external.FileFinder):
+    """A one-file executable may lie among other people's files. Of those beside it, only its data can be imported."""
+
+    def __init__(self, path: str, loaders: "list[tuple[Any, list[str]]]", targets: "list[str]") -> None:
+        super().__init__(path, *loaders)
+        self._names = {target.partition("/")[0].partition(".")[0] for target in targets}
+        self._places = tuple(os.path.join(path, target.partition("/")[0], "") for target in targets)
+
+    def find_spec(self, fullname: str, target: "ModuleType | None" = None) -> "ModuleSpec | None":
+        spec = super().find_spec(fullname, target) if fullname.rpartition(".")[2] in self._names else None
+        if spec is None or spec.origin is None:
+            return spec
+        return spec if os.path.join(spec.origin, "").startswith(self._places) else None
+
+
 class LeftOutFinder:
     """Asked last, it says which setting removed a module."""
 
@@ -99,6 +114,8 @@ class LeftOutFinder:
 
 def install(bundle: Bundle) -> None:
     """Replace the backend's import machinery with Python's own, reading from the packs."""
+    if sys.platform == "win32":
+        os.add_dll_directory(bundle.internal)
     packs = PackLoader.packs = Packs(bundle)
     PackLoader.compiled = CompiledModules(bundle)
     moved = {bundle.path(old): bundle.path(new) for old, new in bundle.settings["moved"].items()}
@@ -108,9 +125,13 @@ def install(bundle: Bundle) -> None:
         (external.SourcelessFileLoader, [".pyc"]),
     ]
 
+    roots = tuple(os.path.normcase(os.path.join(root, "")) for root in (bundle.root, bundle.shipped))
+
     def find_in_bundle(path: str) -> "Any":
         folder = os.path.abspath(path)
-        if not (folder + os.sep).startswith(bundle.root + os.sep):
+        if folder == bundle.root == bundle.home != bundle.shipped:
+            return SourcelessFinder(DataFinder(folder, loaders, bundle.targets), packs, moved)
+        if not os.path.normcase(folder + os.sep).startswith(roots):
             raise ImportError("not in the bundle")
         if packs.lacks_source(folder):
             return SourcelessFinder(external.FileFinder(folder, *loaders), packs, moved)

@@ -4,6 +4,8 @@ import marshal
 import os
 import sys
 
+from . import unpacked
+
 TYPE_CHECKING = False  # the typing module is too slow to import at every start
 if TYPE_CHECKING:
     from typing import Any
@@ -12,9 +14,12 @@ if TYPE_CHECKING:
 class Bundle:
     def __init__(self, internal: str) -> None:
         self.internal = internal
-        self.root = os.path.dirname(internal)
+        self.shipped = os.path.dirname(internal)
         with open(os.path.join(internal, "app.bin"), "rb") as file:
             self.settings: dict[str, Any] = marshal.load(file)
+        self.targets: list[str] = [item["target"] for item in self.settings["data"]]
+        # The executable's folder and that of the app's modules. Only a one-file executable's differ from `shipped`.
+        self.home, self.root = unpacked.find_roots(internal, self.targets)
         self.name: str = self.settings["name"]
         self.stdlib = self.path(self.settings["stdlib"])
         self.extensions = self.path(self.settings["extensions"])
@@ -23,7 +28,13 @@ class Bundle:
         self.import_roots = [self.path(root) for root in self.settings["import_roots"]]
 
     def path(self, relative: str) -> str:
-        return os.path.normpath(os.path.join(self.root, relative))
+        return os.path.normpath(os.path.join(self.root_of(relative), relative))
+
+    def root_of(self, relative: str) -> str:
+        return self.shipped if relative.partition("/")[0] == "_internal" else self.root
+
+    def beside_executable(self, relative: str) -> str:
+        return os.path.normpath(os.path.join(self.home, relative))
 
     def user_folder(self, kind: str) -> str:
         """The app's own "cache" or "state" folder of the current user."""

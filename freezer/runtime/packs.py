@@ -25,11 +25,11 @@ class _Index:
 
     def add(self, place: str) -> "list[str]":
         """Read a pack's index, and return its folders."""
-        pack, root = self._bundle.path(place), self._bundle.root
+        pack, root_of = self._bundle.path(place), self._bundle.root_of
         with open(pack, "rb") as file:
             length = int.from_bytes(file.read(4), "little")
             index = marshal.loads(file.read(length))
-        folders = [os.path.normcase(f"{root}/{folder}" if folder else root) for folder in index]
+        folders = [os.path.normcase(f"{root_of(folder)}/{folder}" if folder else root_of("")) for folder in index]
         for folder, modules in zip(folders, index.values(), strict=True):
             self.folders.setdefault(folder, []).append((pack, 4 + length, modules))
         return folders

@@ -41,7 +41,7 @@ def main(internal: str, is_stand_in: bool) -> None:
     plan = {}
     if is_trial:
         plan = trials.apply(sys.argv[2])
-        sys.argv[:3] = [bundle.path(bundle.settings["executable"])]
+        sys.argv[:3] = [bundle.beside_executable(bundle.settings["executable"])]
     elif is_stand_in and trials.PLAN in os.environ:
         trials.apply(os.environ[trials.PLAN])
     interpreter.add_site_packages(bundle)
@@ -59,10 +59,10 @@ def main(internal: str, is_stand_in: bool) -> None:
 def _prepare_app(bundle: Bundle) -> None:
     interpreter.ignore_host_path()
     # Apps find their data from it, also when started through PATH or a link, or in another folder.
-    sys.argv[0] = os.path.join(bundle.root, os.path.basename(sys.argv[0]))
+    sys.argv[0] = os.path.join(bundle.home, os.path.basename(sys.argv[0]))
     data.locate(bundle)
     programs = os.path.join(bundle.internal, "Scripts" if sys.platform == "win32" else "bin")
     if os.path.isdir(programs):
         os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), programs])
     if bundle.settings["cwd"] == "bundle":
-        os.chdir(bundle.root)
+        os.chdir(bundle.home)

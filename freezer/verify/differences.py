@@ -65,11 +65,13 @@ def differences(first: Build, second: Build, folders: Sequence[Path]) -> tuple[D
         return "unknown", f"made by {entry.owner}; check its arguments and `embed` in the recipe"
 
     found = []
-    for place in sorted(old.files.keys() | new.files.keys()):
-        before, after = old.files.get(place), new.files.get(place)
+    # A one-file executable differs whenever one of the files inside it does, and those say why.
+    olds, news = (old.files, new.files) if old.packed == new.packed else (old.contents, new.contents)
+    for place in sorted(olds.keys() | news.keys()):
+        before, after = olds.get(place), news.get(place)
         if before != after:
             kind: Kind = "changed" if before and after else "missing" if before else "added"
-            found.append(Difference(place, kind, *explain(place, before or new.files[place], kind)))
+            found.append(Difference(place, kind, *explain(place, before or news[place], kind)))
     moved = {"toolchain": "; ".join(tools.values()), "packages": "; ".join(pins.values())}
     return (*found, *_in_manifests(old, new, moved))
 
@@ -84,7 +86,7 @@ def _moves(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
 
 def _in_manifests(old: Manifest, new: Manifest, moved: Mapping[str, str]) -> Iterator[Difference]:
     for name in (field.name for field in fields(Manifest)):
-        if name == "files" or getattr(old, name) == getattr(new, name):
+        if name in ("files", "packed") or getattr(old, name) == getattr(new, name):
             continue
         reason, detail = _FIELD_REASONS.get(name, "source"), moved.get(name) or f"its field `{name}` differs"
         if name == "cases" and [replace(c, stdout=None) for c in old.cases] == [

@@ -26,6 +26,8 @@ from freezer.env.torch_build import installed_torch
 from freezer.errors import BuildError, UsageError
 from freezer.manifest import Manifest
 from freezer.manifest.model import Case, Package, symbols_folder
+from freezer.onefile.launcher import launcher_toolchain
+from freezer.onefile.packing import pack
 from freezer.progress import Progress
 from freezer.recipe import load_recipe
 from freezer.recipe.windows_names import require_windows_names
@@ -79,6 +81,8 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
     recipe = load_recipe(recipe_path)
     backend = backend_named(options.backend or recipe.build.backend)
     backend.check_programs()
+    if recipe.build.onefile:
+        launcher_toolchain(host_platform())  # refuses another system before any long step
     bundle = options.dist.absolute() / recipe.app.name
     manifest_before(bundle)  # refuses a folder of the user's before any long step
     check_data(find_data(recipe, {}, bundle.parent), progress)
@@ -159,7 +163,7 @@ def _put_together(
         executable=recipe.app.name + PROGRAM_SUFFIX,
         python=STAND_IN,
         protocol=protocol.VERSION,
-        toolchain=toolchain,
+        toolchain=toolchain | (launcher_toolchain(host_platform()) if recipe.build.onefile else {}),
         glibc=glibc.floor_of(plan.binaries, recipe.build.glibc),
         torch=installed_torch(recipe) or project.lock.torch or None,
         packages=packages,
@@ -173,7 +177,10 @@ def _put_together(
         cases=_with_unfrozen_output(project, app, plan_cases(plan, recipe)),
         folders=tuple(sorted(plan.folders)),
     )
-    manifest = assemble(plan, bundle, described, project.cache, project.progress)
+    on_disk = plan
+    if recipe.build.onefile:
+        on_disk, described = pack(plan, described, project.cache, project.interpreter, project.progress)
+    manifest = assemble(on_disk, bundle, described, project.cache, project.progress)
     keep_symbols({file.cache_entry for file in plan.files.values() if file.cache_entry}, symbols_folder(bundle))
     return manifest
 

@@ -16,7 +16,7 @@ from freezer.bundle.cache import Cache, DamagedEntry
 from freezer.bundle.fingerprints import Fingerprints
 from freezer.bundle.plan import Plan, Planned
 from freezer.errors import BuildError
-from freezer.files import copy_and_hash, remove_tree, worker_count
+from freezer.files import copy_and_hash, is_within, remove_tree, worker_count
 from freezer.links import make_link
 from freezer.manifest import Manifest, manifest_bytes
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME, FileEntry
@@ -27,7 +27,7 @@ def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progre
     bundle = bundle.resolve()  # it may be a link to a larger disk
     state = cache.place("bundles", bundle)
     with progress.step("Assemble the bundle") as step, swap.exclusive(bundle.parent), cache.lock(state):
-        stage = bundle.with_name(f".{bundle.name}.building")
+        stage = swap.stage_of(bundle)
         swap.recover(bundle)
         remove_tree(stage)
         before = outputs.manifest_before(bundle)
@@ -39,7 +39,8 @@ def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progre
                 fingerprints.save()
             return before
         try:
-            files = stager.fill(plan)
+            borrowed = stager.borrow_libraries(plan, before)
+            files = stager.fill(plan, borrowed)
             manifest = replace(described, files=files)
             (stage / MANIFEST_NAME).write_bytes(manifest_bytes(manifest))
             _settle(stage / MANIFEST_NAME, executable=False)
@@ -49,9 +50,10 @@ def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progre
             carried = outputs.carry_over(bundle, before, stage, manifest, fingerprints, progress)
             swap.swap_in(stage, bundle)
         finally:
+            swap.recover(bundle)  # the stage must not go while the bundle still leads into it
             remove_tree(stage)
         # Only now: removing the old bundle's links has touched every file that the two shared.
-        for place in files.keys() - carried:
+        for place in files.keys() - carried - borrowed.keys():
             path = f"{bundle}/{place}"
             with contextlib.suppress(FileNotFoundError):
                 fingerprints.remember(path, os.stat(path), files[place].sha256)
@@ -89,11 +91,28 @@ class _Stager:
             )
         )
 
-    def fill(self, plan: Plan) -> dict[str, FileEntry]:
-        self._make_folders(plan)
+    def borrow_libraries(self, plan: Plan, before: Manifest | None) -> dict[str, str | None]:
+        """After an edit the libraries are as they were. Returns their hashes, or nothing if they have to be staged."""
+        inside, old = f"{swap.LIBRARIES}/", self._bundle / swap.LIBRARIES
+        wanted = {place: file for place, file in plan.files.items() if place.startswith(inside)}
+        if not wanted or before is None or old.is_symlink() or "SOURCE_DATE_EPOCH" in os.environ:
+            return {}
+        folders = {folder for folder in plan.folders if folder.startswith(inside)}
+        found = {parent[len(str(self._bundle)) + 1 :]: names for parent, _, names in os.walk(old)}
+        if (
+            folders != {folder for folder in before.folders if folder.startswith(inside)}
+            or not folders <= found.keys()
+            or sum(map(len, found.values())) != len(wanted)
+        ):
+            return {}
+        hashes = {place: self._hash_if_right(place, file) for place, file in wanted.items()}
+        return hashes if all(hashes.values()) and swap.borrow_libraries(self._stage) else {}
+
+    def fill(self, plan: Plan, borrowed: dict[str, str | None]) -> dict[str, FileEntry]:
+        self._make_folders(plan, skipped=swap.LIBRARIES if borrowed else None)
         for place, source in plan.links.items():
             self._link(place, source)
-        hashes = {place: self._reuse(place, file) for place, file in plan.files.items()}
+        hashes = {place: borrowed.get(place) or self._reuse(place, file) for place, file in plan.files.items()}
         missing = sorted((place for place in hashes if not hashes[place]), key=lambda p: -plan.files[p].size)
         self._step.expect(sum(plan.files[place].size for place in missing))
         workers = min(worker_count(), 8)
@@ -124,7 +143,7 @@ class _Stager:
                 'Use mode = "copy" or "external", or on Windows turn Developer Mode on.',
             ) from error
 
-    def _make_folders(self, plan: Plan) -> None:
+    def _make_folders(self, plan: Plan, skipped: str | None) -> None:
         folders = {""}
         for folder in plan.folders | {posixpath.dirname(place) for place in plan.files}:
             while folder not in folders:
@@ -132,7 +151,7 @@ class _Stager:
                 folder = posixpath.dirname(folder)
         if clash := min(folders & (plan.files.keys() | plan.links.keys()), default=None):
             raise BuildError(f"{clash} would be both a file and a folder of the bundle.", "Choose another data target.")
-        for folder in sorted(folders):
+        for folder in sorted(folder for folder in folders if not (skipped and is_within(folder, skipped))):
             with contextlib.suppress(FileExistsError):  # two wheels may spell one folder differently on Windows
                 os.mkdir(f"{self._stage}/{folder}")
             os.chmod(f"{self._stage}/{folder}", 0o755)

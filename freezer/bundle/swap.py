@@ -11,7 +11,9 @@ from filelock import FileLock
 
 from freezer.errors import BuildError
 from freezer.files import remove_tree
+from freezer.manifest.model import INTERNAL
 
+LIBRARIES = f"{INTERNAL}/lib"  # nearly all of a bundle's folders, which are slow to make and to remove
 _CURRENT_FOLDER, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
 
 
@@ -40,19 +42,43 @@ def _lock_itself(folder: Path, held: contextlib.ExitStack) -> bool:
     return True
 
 
+def borrow_libraries(stage: Path) -> bool:
+    """Have the stage take over the old bundle's LIBRARIES whole, if the system can do that safely.
+
+    A link stands in their place. It leads to them from the moment that the two folders are exchanged, and is then
+    exchanged with them in turn.
+    """
+    link, probe = stage / LIBRARIES, stage / "probe"
+    link.parent.mkdir(parents=True)
+    probe.mkdir()
+    can_exchange = _exchange(probe, link.parent)
+    probe.rmdir()
+    if can_exchange:
+        link.symlink_to(Path("..", "..", stage.name, LIBRARIES))
+    return can_exchange
+
+
+def stage_of(bundle: Path) -> Path:
+    return bundle.with_name(f".{bundle.name}.building")
+
+
 def swap_in(stage: Path, bundle: Path) -> None:
-    """Afterwards `stage` is the old bundle, or nothing."""
-    if not bundle.exists():
-        stage.rename(bundle)
-    elif not _exchange(stage, bundle):
-        try:
-            bundle.rename(_set_aside(bundle))
-        except PermissionError as error:
-            raise BuildError(f"{bundle} is in use.", "Close the app, and any window that shows its folder.") from error
-        try:
+    """Afterwards `stage` is what is left of the old bundle, or nothing."""
+    try:
+        if not bundle.exists():
             stage.rename(bundle)
-        finally:
-            recover(bundle)
+        elif not _exchange(stage, bundle):
+            _move_aside(bundle)
+            stage.rename(bundle)
+    finally:
+        recover(bundle)
+
+
+def _move_aside(bundle: Path) -> None:
+    try:
+        bundle.rename(_set_aside(bundle))
+    except PermissionError as error:
+        raise BuildError(f"{bundle} is in use.", "Close the app, and any window that shows its folder.") from error
 
 
 def recover(bundle: Path) -> None:
@@ -61,6 +87,9 @@ def recover(bundle: Path) -> None:
     if aside.exists() and not bundle.exists():
         aside.rename(bundle)
     remove_tree(aside)
+    borrowed, real = bundle / LIBRARIES, stage_of(bundle) / LIBRARIES
+    if borrowed.is_symlink() and real.is_dir() and not real.is_symlink():
+        _exchange(borrowed, real)
 
 
 def _set_aside(bundle: Path) -> Path:

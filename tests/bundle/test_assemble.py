@@ -170,3 +170,37 @@ def test_only_an_empty_folder_or_a_bundle_may_be_replaced(tmp_path: Path) -> Non
     for name in ("file", "folder"):
         with pytest.raises(UsageError, match="did not make it"):
             manifest_before(tmp_path / name)
+
+
+def edited(code: bytes) -> Plan:
+    plan = Plan()
+    plan.add_bytes("_internal/lib/pkg/module.py", b"library", "dependencies", "pkg")
+    plan.add_bytes("_internal/app.bin", code, "program", "app")
+    return plan
+
+
+def test_an_edit_keeps_the_libraries_whole_and_drops_what_strayed_there(site: Site) -> None:
+    site.build(plan=edited(b"1"))
+    site.build(plan=edited(b"2"))
+    assert (site.text("_internal/app.bin"), site.text("_internal/lib/pkg/module.py")) == ("2", "library")
+    assert not (site.bundle / "_internal/lib").is_symlink()
+    assert [path.name for path in site.bundle.parent.iterdir()] == ["tool"]
+
+    (site.bundle / "_internal/lib/pkg/stray.py").touch()
+    site.build(plan=edited(b"3"))
+    assert not (site.bundle / "_internal/lib/pkg/stray.py").exists()
+
+
+def test_a_kill_between_the_two_exchanges_leaves_a_working_bundle(tmp_path: Path) -> None:
+    bundle = tmp_path / "tool"
+    write(bundle, {"_internal/lib/module.py": "library"})
+    stage = swap.stage_of(bundle)
+    if not swap.borrow_libraries(stage):
+        pytest.skip("this system cannot exchange two folders")
+
+    assert swap._exchange(stage, bundle)
+    assert (bundle / "_internal/lib/module.py").read_text() == "library"
+
+    swap.recover(bundle)
+    assert not (bundle / "_internal/lib").is_symlink()
+    assert (bundle / "_internal/lib/module.py").read_text() == "library"

@@ -16,6 +16,7 @@ void copy_to_null(void) { char from[64] = ""; memcpy(nowhere, from, size); }
 void call_null(void) { callback(); }
 void give_up(void) { abort(); }
 void fail_fast(void) { __asm__("mov $2, %ecx; int $0x29"); }
+void smash_stack(void) { memset(__builtin_frame_address(0), 0x41, size * 16); }
 void spin(void) { for (;;) zero = 0; }
 void fault_at_unload(void) { fault_when_unloaded = 1; }
 

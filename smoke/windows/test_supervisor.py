@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import textwrap
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -20,6 +21,9 @@ from freezer.crash.model import Launch
 from freezer.errors import BuildError
 from freezer.manifest.model import Case, Server
 from freezer.smoke.environment import scrubbed_environment
+from freezer.smoke.layout import Layout
+from freezer.smoke.sandbox import Sandbox
+from freezer.workflows.explain import explain
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows or Wine")
 
@@ -128,7 +132,8 @@ def test_fault_in_a_ctypes_call(run, function, exception, access, address):
     assert (crash.signal, crash.access, crash.library_path) == (exception, access, "faults.dll")
     assert address is None or crash.address == address
     assert function in [frame.symbol for frame in crash.native_stack]
-    assert (crash.python_threads[0].faulting, crash.python_threads[0].frames[0].line) == (True, 2)
+    if not function.startswith("fault_then"):  # their handlers come before faulthandler's
+        assert (crash.python_threads[0].faulting, crash.python_threads[0].frames[0].line) == (True, 2)
     assert crash.swallowed == (function not in ("give_up", "fail_fast", "fault_then_abort"))
 
 
@@ -141,6 +146,11 @@ def test_fault_while_a_library_loads(run):
 def test_fault_while_a_library_unloads(run):
     crash = run("faults.fault_at_unload()").crash
     assert (crash.signal, crash.library, crash.at_exit) == (ACCESS_VIOLATION, "faults.dll", True)
+
+
+def test_fault_on_a_corrupt_stack(run):
+    crash = run("faults.smash_stack()").crash
+    assert (crash.signal, crash.python_threads[0].frames[0].line) == (ACCESS_VIOLATION, 2)
 
 
 def test_abort_in_python(run):
@@ -210,9 +220,31 @@ def test_program_that_cannot_start(run, bundle):
         run(command=(str(bundle / "missing.exe"),))
 
 
-def test_minidump_is_explained(run):
-    from freezer.workflows.explain import explain
+def test_large_files_are_shared_with_the_view_and_stay_as_they_are(tmp_path, bundle):
+    size, names = 2 << 20, ("model/wéights", "own.db")
+    (bundle / "model").mkdir()
+    for name in names:
+        (bundle / name).write_bytes(bytes(size))
+    code = """if True:
+        import os, sys
+        print(*(os.stat(name).st_size for name in sys.argv[2:]), *(os.stat(name).st_nlink for name in sys.argv[2:]))
+        for name in sys.argv[2:]:
+            try: open(name, "wb").close()
+            except PermissionError: os.remove(name)
+        os.chmod("own.db", 0o400)
+    """
+    case = Case("run", args=("-c", code, "-", *names))
+    with ExitStack() as cleanup:
+        sandbox = Sandbox(Layout(bundle, read_only=("model",)), cleanup)
+        for _ in range(2):
+            result = sandbox.run([sys.executable], case, inputs=None, env={}, timeout=None)
+            assert (result.stderr.read_text(), result.stdout.read_text()) == ("", f"{size} {size} 2 1\n")
+    assert not sandbox.scratch.exists()
+    assert [(bundle / name).stat().st_size for name in names] == [size, size]
+    (bundle / names[0]).write_bytes(b"free again")
 
+
+def test_minidump_is_explained(run):
     crash = run("faults.read_null()", minidump=True).crash
     cause = explain(Path(crash.minidump))[0].cause
     assert f"{ACCESS_VIOLATION} reading 0x8 in faults.dll+{crash.native_stack[0].offset:#x}" in cause

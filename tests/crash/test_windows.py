@@ -9,7 +9,7 @@ from freezer.crash.traces import Traces
 from freezer.crash.windows.evidence import DISPATCHER, RIP, RSP, Death, Frame, Hang, Process, Thread
 from freezer.crash.windows.exceptions import Record, is_crash_status
 from freezer.crash.windows.images import Image
-from freezer.crash.windows.judge import Judge, hides_fault, is_in_handler, is_in_runtime
+from freezer.crash.windows.judge import Judge, hides_fault, is_failing_over_and_over, is_in_handler, is_in_runtime
 from freezer.crash.windows.unwind import walk
 
 BASE, STACK, RBP = 0x10000000, 0x5000, 5
@@ -116,6 +116,7 @@ def test_who_may_catch_a_fault(catcher, hidden):
 def test_handlers_and_aborts_are_known_by_the_stack():
     frames = [Frame(CRT, 0, "abort", 100), Frame(VICTIM, 0, "raise", 150), Frame(NTDLL, 0, DISPATCHER, 200)]
     assert is_in_handler(frames, 300) and not is_in_handler(frames, 180) and not is_in_handler(frames[:2], 300)
+    assert is_failing_over_and_over(frames * 4) and not is_failing_over_and_over(frames * 2)
     assert is_in_runtime(frames, "abort") and not is_in_runtime(frames, "raise")
 
 

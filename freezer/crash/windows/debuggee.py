@@ -39,6 +39,7 @@ class Debuggee:
         self.started = False  # the loader has announced itself with a breakpoint
         self.breakpoints: dict[int, tuple[str, bytes]] = {}  # by address: the function, and the byte that was there
         self.stepping: dict[int, int] = {}  # by thread: the breakpoint that it is getting past
+        self.dumping: int | None = None  # the thread that prints the Python stacks
 
     @property
     def identity(self) -> Process:
@@ -97,14 +98,13 @@ class Debuggee:
         if keep:
             self.stepping[tid] = address
 
-    def request_dump(self, tid: int) -> bool:
+    def request_dump(self, tid: int) -> None:
         """Make a stopped thread raise an error, at which faulthandler prints every Python stack, GIL or not.
 
         The process cannot go on afterwards: its other threads are suspended, so that their stacks hold still.
         """
-        raise_exception = self._export("kernelbase.dll", "RaiseException")
-        if raise_exception is None:
-            return False
+        self.dumping = tid
+        raise_exception = self._export("kernelbase.dll", "RaiseException") or 0  # a jump to 0 raises an error too
         for other, handle in self.threads.items():
             if other != tid:
                 self._kernel.suspend(handle)
@@ -112,4 +112,3 @@ class Debuggee:
         sp = (registers_of(self._kernel.context(thread))[RSP] - 256) // 16 * 16 - 8
         self._kernel.write(self.handle, sp, bytes(8))  # no caller, so no `__except` block
         self._kernel.set_registers(thread, {RIP: raise_exception, RSP: sp, RCX: DUMP_REQUEST, RDX: 0, R8: 0, R9: 0})
-        return True

@@ -14,7 +14,7 @@ from freezer.crash.windows.api import Event, Kernel, registers_of
 from freezer.crash.windows.debuggee import DUMP_REQUEST, Debuggee, Raised
 from freezer.crash.windows.evidence import R8, RCX, RDX, Death, Frame, Hang, Thread
 from freezer.crash.windows.exceptions import RECORD, Record
-from freezer.crash.windows.judge import hides_fault, is_in_handler, is_in_runtime
+from freezer.crash.windows.judge import hides_fault, is_failing_over_and_over, is_in_handler, is_in_runtime
 
 _EXCEPTION, _NEW_THREAD, _NEW_PROCESS, _THREAD_EXIT, _PROCESS_EXIT, _LOAD, _UNLOAD = range(1, 8)
 _EXIT, _CATCH = "NtTerminateProcess", "RtlUnwindEx"
@@ -33,7 +33,6 @@ class Debugger:
         self.status: int | None = None  # of the first process
         self.death: Death | None = None
         self._doomed: dict[int, tuple[float, int]] = {}  # by process that is printing its stacks: deadline and status
-        self._broken_into: set[int] = set()
         self._ended: set[int] = set()  # by the debugger; their remaining events mean nothing
 
     def serve(self, seconds: float) -> None:
@@ -80,6 +79,8 @@ class Debugger:
         elif event.kind == _THREAD_EXIT:
             process.threads.pop(event.tid, None)
             process.faults.pop(event.tid, None)
+            if process.pid in self._doomed and event.tid == process.dumping:
+                self._end(process, self._doomed[process.pid][1])
         elif event.kind == _LOAD:
             process.add_image(self._kernel.take_path(first), second)
         elif event.kind == _UNLOAD:
@@ -93,10 +94,7 @@ class Debugger:
         if process.pid in self._ended or tid not in process.threads:
             return True
         if process.pid in self._doomed:
-            if record.code == DUMP_REQUEST and is_first_chance:
-                return False
-            self._end(process, self._doomed[process.pid][1])
-            return True
+            return self._on_last_words(process, tid, record, is_first_chance)
         if record.code == exceptions.SINGLE_STEP and tid in process.stepping:
             process.arm(process.stepping.pop(tid))
             return True
@@ -108,13 +106,17 @@ class Debugger:
             return False
         raised = self._raised(process, tid, record)
         earlier = process.faults.get(tid)
+        # After an overflow no stack is left for a handler, not even for faulthandler.
+        is_hopeless = record.code == exceptions.STACK_OVERFLOW
         if earlier and not is_first_chance and (earlier.record, earlier.sp) == (record, raised.sp):
             raised = earlier
-        elif earlier and raised.sp < earlier.sp and is_in_handler(process.walk(raised.context), earlier.sp):
+        elif earlier and raised.sp < earlier.sp and is_in_handler(frames := process.walk(raised.context), earlier.sp):
             raised = earlier  # a handler that fails in its turn does not take the blame from the first fault
-        if not is_first_chance:
+            is_hopeless |= is_failing_over_and_over(frames)
+        if is_hopeless or not is_first_chance:
             self._note(process, tid, raised, swallowed=False)
-            self._finish(process, tid, raised, needs_dump=not raised.record.is_fault)
+            self._kernel.suspend(process.threads[tid])
+            self._finish(process, None, raised, needs_dump=is_first_chance or not raised.record.is_fault)
             return True
         if raised.record.is_fault:
             process.faults[tid] = raised
@@ -122,6 +124,17 @@ class Debugger:
         else:
             del process.faults[tid]
         return False
+
+    def _on_last_words(self, process: Debuggee, tid: int, record: Record, is_first_chance: bool) -> bool:
+        if record.code == DUMP_REQUEST and is_first_chance:
+            return False
+        if process.dumping is None and record.code == exceptions.BREAKPOINT and record.pc not in process.breakpoints:
+            process.request_dump(tid)
+        elif tid == process.dumping:
+            self._end(process, self._doomed[process.pid][1])
+        else:
+            self._kernel.suspend(process.threads[tid])  # it fails too, and has to wait
+        return True
 
     def _raised(self, process: Debuggee, tid: int, record: Record) -> Raised:
         return Raised(record, self._kernel.context(process.threads[tid]), self._traces.stacks_size(process.pid))
@@ -135,8 +148,6 @@ class Debugger:
             is_exit = process.breakpoints[address][0] == _EXIT
             if not (self._on_leaving(process, tid) if is_exit else self._on_catch(process, tid)):
                 process.get_past(tid, address, keep=is_exit or bool(process.faults))
-        elif process.pid in self._broken_into:
-            self._doom(process, tid, 1)
         else:
             return False
         return True
@@ -189,18 +200,22 @@ class Debugger:
                 fault = tid, raised.record, raised.context
                 self._kernel.write_minidump(process.handle, process.pid, self._minidump, fault)
 
-    def _finish(self, process: Debuggee, tid: int, raised: Raised, *, needs_dump: bool) -> None:
+    def _finish(self, process: Debuggee, tid: int | None, raised: Raised, *, needs_dump: bool) -> None:
         if needs_dump and self._traces.stacks_size(process.pid) == raised.dumps_from:
             self._doom(process, tid, raised.record.code)
         else:
             self._end(process, raised.record.code)
 
-    def _doom(self, process: Debuggee, tid: int, status: int) -> None:
-        """End the process once it has printed its Python stacks."""
-        if process.pid in self._traces.pids() and process.request_dump(tid):
-            self._doomed[process.pid] = time.monotonic() + _DUMP_SECONDS, status
-        else:
+    def _doom(self, process: Debuggee, tid: int | None, status: int) -> None:
+        """End the process once a stopped thread, or else a new one, has printed its Python stacks."""
+        if process.pid not in self._traces.pids():
             self._end(process, status)
+            return
+        self._doomed[process.pid] = time.monotonic() + _DUMP_SECONDS, status
+        if tid is None:
+            self._kernel.break_into(process.handle)
+        else:
+            process.request_dump(tid)
 
     def _on_exit(self, process: Debuggee, status: int) -> None:
         if self.death is None and process.pid not in self._ended and exceptions.is_crash_status(status):
@@ -223,13 +238,10 @@ class Debugger:
         while (left := deadline - time.monotonic()) > 0:
             self.serve(left)
         hangs = [self._snapshot(process, before) for process in self.processes.values()]
-        python_pids = [pid for pid in self._traces.pids() if pid in self.processes]
-        self._broken_into.update(python_pids)
-        for pid in python_pids:
-            kernel.break_into(self.processes[pid].handle)
-        deadline = time.monotonic() + _DUMP_SECONDS
-        while not self._broken_into.isdisjoint(self.processes) and (left := deadline - time.monotonic()) > 0:
-            self.serve(left)
+        for pid in self.processes.keys() & self._traces.pids():
+            self._doom(self.processes[pid], None, 1)
+        while self._doomed:
+            self.serve(_BUSY_SECONDS)
         return hangs
 
     def _snapshot(self, process: Debuggee, times_before: dict[int, int]) -> Hang:

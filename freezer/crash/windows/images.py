@@ -80,5 +80,5 @@ class Image:
 
     @cached_property
     def names(self) -> dict[int, str]:
-        """By offset. Of a function's several names, the first: NtClose, not ZwClose."""
-        return {offset: name for name, offset in reversed(self.exports.items())}
+        """By offset. Of a function's several names, the shortest: abort, not _o_abort."""
+        return {self.exports[name]: name for name in sorted(self.exports, key=lambda name: (len(name), name))[::-1]}

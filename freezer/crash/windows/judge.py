@@ -13,10 +13,17 @@ from freezer.crash.traces import Traces
 from freezer.crash.windows.evidence import DISPATCHER, Death, Frame, Hang, Process, Thread
 from freezer.crash.windows.exceptions import STACK_OVERFLOW
 
+_DEEPEST_NESTING = 4
+
 
 def is_in_handler(frames: Sequence[Frame], fault_sp: int) -> bool:
     """Whether a thread is still in the handler of a fault. One that resumed or jumped out has left the stack."""
     return any(frame.symbol == DISPATCHER and frame.sp < fault_sp for frame in frames)
+
+
+def is_failing_over_and_over(frames: Sequence[Frame]) -> bool:
+    """With a corrupt stack, the search for a handler faults, and so does the search for that fault's handler."""
+    return sum(frame.symbol == DISPATCHER for frame in frames) >= _DEEPEST_NESTING
 
 
 def is_in_runtime(frames: Sequence[Frame], *functions: str) -> bool:

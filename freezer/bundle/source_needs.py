@@ -32,7 +32,7 @@ class Module:
                 warnings.simplefilter("ignore")
                 self.tree = ast.parse(path.read_bytes())
             self.is_parsed = True
-        except (SyntaxError, ValueError):  # broken, or newer than freezer's own Python
+        except (SyntaxError, ValueError, RecursionError):  # broken, or newer than freezer's own Python
             self.tree, self.is_parsed = ast.Module([], []), False
         self.nodes = list(ast.walk(self.tree))
         self.aliases: dict[str, str] = {}

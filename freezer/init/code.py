@@ -22,6 +22,7 @@ _CONDITIONS = re.compile(r"TYPE_CHECKING|sys\.platform|os\.name|platform\.system
 @dataclass(frozen=True)
 class Code:
     base: Path  # the folder that the bundle's own folder stands for
+    start: Path  # the entry's file
     own: dict[str, Path]  # every module of the app, under each name that imports it
     modules: dict[Path, Module]  # those that the entry leads to
     required: frozenset[str]  # dotted names from outside the app
@@ -86,7 +87,7 @@ def read_code(folder: Path, entry: str, hidden: Iterable[str]) -> Code:
     tops = {name.partition(".")[0] for name in own}
     foreign = {name for name in required | optional if name and name.partition(".")[0] not in tops}
     base = start.parents[place.count("/")]
-    return Code(base, own, modules, frozenset(foreign & required), frozenset(foreign - required))
+    return Code(base, start, own, modules, frozenset(foreign & required), frozenset(foreign - required))
 
 
 def _no_entry(entry: str, folder: Path) -> UsageError:

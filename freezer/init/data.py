@@ -29,6 +29,16 @@ def in_package(code: Code, path: Path) -> bool:
     return any(os.path.isfile(folder / "__init__.py") for folder in folders)
 
 
+def follow_the_script(draft: Draft, code: Code, mentions: Mentions) -> None:
+    """Nuitka and PyInstaller move the script to the top of the bundle. Here it keeps its folder, so its data moves."""
+    home = relative_to(code.base, code.start.parent)
+    for entry in draft.data:
+        moved = posixpath.normpath(f"{home}/{entry.target}")
+        from_file = any(not named.from_cwd and is_within(named.fixed, moved) for named in mentions.paths)
+        if from_file and not any(is_within(named.fixed, entry.target) for named in mentions.paths):
+            entry.target = entry.target if draft.data_holding(moved) else moved
+
+
 def add_named_paths(draft: Draft, folder: Path, code: Code, mentions: Mentions) -> None:
     for named in mentions.paths:
         if leads_outside(named.path):
@@ -51,10 +61,11 @@ def add_named_paths(draft: Draft, folder: Path, code: Code, mentions: Mentions) 
 def _add_existing(draft: Draft, folder: Path, code: Code, named: NamedPath) -> bool:
     """Whether the bundle will hold what the path names."""
     # A script in a subfolder is often started from there.
-    origins = [folder, next(iter(code.modules)).parent] if named.from_cwd else [code.base]
+    origins = [folder, code.start.parent] if named.from_cwd else [code.base]
     for origin in origins:
         places = [named.fixed] if named.fixed else [] if named.is_written else matches(origin, named.path)
-        if any([_add_place(draft, folder, code, origin, place, named) for place in places]):  # noqa: C419
+        added = [_add_place(draft, folder, code, origin, place, named) for place in places]
+        if any(added):
             return True
     return False
 
@@ -105,8 +116,14 @@ def add_models(draft: Draft, folder: Path, mentions: Mentions) -> None:
     for model in mentions.models:
         top = model.written_as.split("/")[0]
         is_local = top in local or os.path.exists(folder / model.written_as) or mentions.writes_in(top)
-        if not is_local:
-            same = [other for other in mentions.models if other.hub == model.hub]
+        if is_local:
+            continue
+        same = [other for other in mentions.models if other.hub == model.hub]
+        if fits(top, known("not-organisations")):
+            draft.note(f"{model.where} loads {model.written_as}, which does not exist yet: add it as [[data]].")
+        elif any(other.has_own_cache for other in same):
+            draft.note(f"{model.hub} does not ship, since the code downloads it to a folder of its own choice.")
+        else:
             files = sorted({other.file for other in same}) if all(other.file for other in same) else []
             why = f"named in {model.where}; the build fetches it"
             draft.add_data(DataEntry(model.hub, why, hub=model.hub, revision=model.revision, files=files))

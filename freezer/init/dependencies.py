@@ -33,6 +33,8 @@ def add_dependencies(draft: Draft, folder: Path, code: Code, pyproject: Mapping[
     has_torch = "torch" in libraries or re.search(r"(?m)(^|[\"'])torch(?![\w-])", listed)
     if has_torch and not _CHOSEN_BUILD.search(listed):
         _choose_device(draft, code)
+    if "torch.compile" in code.uses:
+        draft.put("torch.keep-headers", True, "torch.compile needs them, and a C++ compiler where the app runs")
     if "transformers" in libraries:
         draft.put("transformers.models", "all", 'smaller: a list such as ["bert"], or "auto" for those of the data')
 
@@ -40,7 +42,7 @@ def add_dependencies(draft: Draft, folder: Path, code: Code, pyproject: Mapping[
 def _requirements_file(folder: Path, code: Code, pyproject: Mapping[str, Any]) -> Path | None:
     project = table_at(pyproject, "project")
     from_file = table_at(pyproject, "tool", "setuptools", "dynamic", "dependencies")
-    beside_entry = next(iter(code.modules)).with_name("requirements.txt")
+    beside_entry = code.start.with_name("requirements.txt")
     for path in (beside_entry,) * (beside_entry.parent != folder) + tuple(folder / name for name in _FILES):
         if path.is_file() and (path.name != "pyproject.toml" or "dependencies" in project or from_file):
             return path

@@ -10,6 +10,7 @@ from itertools import takewhile
 from freezer.init.code import Code
 from freezer.init.evaluate import BUNDLE, UNKNOWN, Evaluator, Scope, keyword, scoped_nodes
 from freezer.init.packages import fits, known
+from freezer.init.pasted_paths import relative_to
 
 _LOOKS_LIKE_PATH = re.compile(r".*/.*|.+\.\w{1,12}")
 _WRITING_MODE = re.compile(r"[bt]?([wax]|r[bt]?\+)[bt+]*")
@@ -37,6 +38,7 @@ class NamedModel:
     hub: str
     revision: str
     file: str
+    has_own_cache: bool
     where: str
 
 
@@ -62,6 +64,8 @@ def find_mentions(code: Code) -> Mentions:
             where = f"{file.name}:{call.lineno}"
             name = call.func.attr if isinstance(call.func, ast.Attribute) else module.name_of(call.func)
             name = name.rpartition(".")[2]
+            for usual in known("folders").get(module.name_of(call.func), ()):
+                paths.add(NamedPath(relative_to(code.base, file.with_name(usual)), False, False, where))
             if name in known("loaders"):
                 subjects = [each.value for each in call.keywords if each.arg in _MODEL_KEYWORDS]
                 subjects += call.args[1:2] if name == "pipeline" else call.args[:1]
@@ -86,11 +90,12 @@ def _models(
     if given("repo_type") not in ([""], ["model"]):
         return
     files = given("filename", *call.args[1:2]) if loader == "hf_hub_download" else [""]
+    has_own_cache = keyword(call, "cache_dir", "cache_folder", "local_dir") is not None
     for text in filter(_HUB_ID.fullmatch, texts):
         owner = "" if "/" in text else known("loaders")[loader]
         for file in files:
             file = posixpath.join(given("subfolder")[0], file) if file else ""
-            yield NamedModel(text, posixpath.join(owner, text), given("revision")[0], file, where)
+            yield NamedModel(text, posixpath.join(owner, text), given("revision")[0], file, has_own_cache, where)
 
 
 def _arguments(name: str, call: ast.Call, scope: Scope, evaluator: Evaluator) -> Iterator[tuple[str, bool]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from freezer.init.code import Code, read_code
 from freezer.init.command import parse_command
-from freezer.init.data import add_models, add_named_paths, heavy_folders
+from freezer.init.data import add_models, add_named_paths, follow_the_script, heavy_folders
 from freezer.init.dependencies import add_dependencies
 from freezer.init.draft import DataEntry, Draft
 from freezer.init.entry import declared_scripts, find_entry, named_entry, read_pyproject, table_at
@@ -34,6 +34,7 @@ def propose(folder: Path, given_entry: str | None, command_line: str | None) -> 
     draft.put("app.entry", entry)
     if command:
         translate(command, draft, folder, code, mentions)
+        follow_the_script(draft, code, mentions)
     add_dependencies(draft, folder, code, pyproject)
     add_named_paths(draft, folder, code, mentions)
     add_models(draft, folder, mentions)

@@ -22,7 +22,7 @@ def render(draft: Draft, schema: str) -> str:
     """`schema` is the path at which editors find the JSON Schema."""
     document = tomlkit.document()
     for name in Settings.model_fields:
-        if name == "data":
+        if name == "data" and draft.data:
             entries = tomlkit.aot()
             for entry in sorted(draft.data, key=lambda entry: entry.target):
                 first = next(iter(entry.keys))

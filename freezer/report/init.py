@@ -19,7 +19,9 @@ def init_report(result: InitResult) -> Report:
         lines += [["  ", (each.flag, "yellow"), f": {each.why}"] for each in result.dropped]
         lines += [[]]
     if result.notes:
-        lines += [[("To check", "bold")], *([f"  {note}"] for note in result.notes), []]
+        lines += [[("To check", "bold")]]
+        lines += [[f"  {note}"] for note in result.notes]
+        lines += [[]]
     path = short_path(result.path)
     lines.append(["Wrote ", (path, "bold"), f". Next: freezer build {path}"])
     fields = {"recipe": str(result.path), "dropped": list(map(asdict, result.dropped)), "notes": result.notes}

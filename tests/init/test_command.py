@@ -148,6 +148,12 @@ def test_nothing_that_the_app_needs_is_excluded(drafted, code, flag, excluded):
     assert bool(recipe["dropped"]) == (excluded is None)
 
 
+def test_data_stays_beside_a_script_in_a_subfolder(drafted):
+    code = "from pathlib import Path\nopen(Path(__file__).parent / 'x/a.txt')"
+    recipe = drafted(FILES | {"src/run.py": code}, "nuitka '--include-data-dir=my data=x' src/run.py")
+    assert recipe["data"] == [{"source": "my data", "target": "src/x"}]
+
+
 def test_an_own_module_that_is_not_followed_is_not_compiled(drafted):
     recipe = drafted({"app.py": "import helper", "helper.py": ""}, "nuitka --nofollow-import-to=helper app.py")
     assert recipe["build"] == {"backend": "nuitka", "uncompiled": ["helper"]}

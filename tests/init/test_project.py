@@ -160,6 +160,7 @@ def test_a_named_folder_ships(drafted, code, cwd):
         "a = b / 'x'\nb = a / a / a / b\nopen(a)",
         "def f(): return f() + f()\nopen(f())",
         "this is not Python",
+        pytest.param("x = " + "+".join(["'a'"] * 5000), id="too deep to parse"),
     ],
 )
 def test_what_is_no_data(drafted, code):
@@ -180,6 +181,18 @@ def test_empty_and_written_folders_are_writable(drafted):
     recipe = drafted({"app.py": HEAD + code.replace("        ", ""), **files})
     writable = {entry["source"]: entry.get("writable", False) for entry in recipe["data"]}
     assert writable == {"data": False, "data/cache": True, "inbox": True, "logs": True, "results": True}
+
+
+def test_what_a_library_needs_unasked(drafted):
+    recipe = drafted({"app.py": "import flask, torch\nflask.Flask('a')\ntorch.compile(f)", "templates/a.html": ""})
+    assert (recipe["data"], recipe["torch"]["keep-headers"]) == ([{"source": "templates"}], True)
+
+
+def test_tables_can_be_added_below(drafted, folder):
+    drafted({"app.py": ""})
+    path = folder / "recipe.toml"
+    path.write_bytes(path.read_bytes() + b'[[data]]\nsource = "app.py"\n[[smoke]]\n')
+    assert len(load_recipe(path).data) == 1
 
 
 def test_heavy_folders(drafted, folder):
@@ -203,6 +216,8 @@ def test_hub_models(drafted):
         AutoModel.from_pretrained("models/local")
         AutoModel.from_pretrained("checkpoint")
         AutoModel.from_pretrained(input())
+        AutoModel.from_pretrained("outputs/checkpoint-500")
+        AutoModel.from_pretrained("org/three", cache_dir=input())
     """
     recipe = drafted({"app.py": code, "models/local/config.json": ""})
     assert recipe["data"] == [
@@ -212,7 +227,7 @@ def test_hub_models(drafted):
         {"hub": "org/two", "files": ["m.gguf"]},
         {"hub": "sentence-transformers/all-MiniLM-L6-v2"},
     ]
-    assert "loaded at app.py:11" in recipe["notes"]
+    assert all(words in recipe["notes"] for words in ("loaded at app.py:11", "checkpoint-500", "org/three"))
     assert {"torch", "transformers"} <= set(recipe["environment"]["requirements"])
     assert recipe["transformers"] == {"models": "all"}
 

@@ -112,8 +112,8 @@ def release(session: nox.Session) -> None:
     """Take recipes/sentiment through the release workflow's steps. `-- --no-rebuild` skips the rebuild check."""
     session.install("-e", ".[dev]")
     arguments = [argument for argument in session.posargs if argument != "--no-rebuild"]
-    skip = ["-k", "not rebuild"] if "--no-rebuild" in session.posargs else []
-    session.run("pytest", "smoke/test_release.py", "-m", "slow", *skip, *arguments)
+    skip = " and not rebuild" if "--no-rebuild" in session.posargs else ""
+    session.run("pytest", "smoke/test_release.py", "-k", f"sentiment{skip}", *arguments)
 
 
 @nox.session(venv_backend="none")

@@ -66,7 +66,7 @@ def downloaded(release: Path, name: str, folder: Path) -> Bundle:
     return Bundle(folder / name)
 
 
-@pytest.mark.parametrize("onefile", [False, True])
+@pytest.mark.parametrize("onefile", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_an_app_goes_from_its_recipe_to_a_bare_root(project: Project, tmp_path: Path, onefile: bool) -> None:
     wheel = project.wheel("strict", {"strict.py": "", "strict-1.0.dist-info/COPYING": "GNU General Public License"})
     recipe = f"""

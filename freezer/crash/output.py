@@ -32,6 +32,20 @@ class CappedOutput:
             self._file.write(self._tail)
 
 
+def recode(path: Path, code_page: str) -> None:
+    """Make a file UTF-8. On Windows, Python writes to a pipe in the system's code page, and other programs do not."""
+
+    def recoded(line: bytes) -> bytes:
+        try:
+            line.decode()
+        except UnicodeDecodeError:
+            return line.decode(code_page, "replace").encode()
+        return line
+
+    if not (data := path.read_bytes()).isascii():
+        path.write_bytes(b"".join(map(recoded, data.splitlines(keepends=True))))
+
+
 def read_tail(path: Path, *, start: int = 0, limit: int = 1 << 20) -> str:
     """The end of a file that the app wrote, from `start` at the earliest; empty when there is no such file."""
     try:

@@ -42,10 +42,10 @@ class Sandbox:
         self._protected = {*protected, *display_files().values()}
         self._isolated = True
         self.notes: tuple[str, ...] = ()
-        self._links = cleanup.enter_context(GuardedLinks())  # closed last, when the links are gone
         with _disk_errors():
             self.scratch = cleanup.enter_context(scratch_folder(outside=layout.source))
             self._short = cleanup.enter_context(scratch_folder(outside=layout.source, short=True))
+            self._links = cleanup.enter_context(GuardedLinks())  # closed first, or the links could not be removed
             self._view = self._best_view(self.scratch / "view" / (layout.source.name or "root"))
         self.folder = layout.source if in_place and self._isolated else self._view.path
 

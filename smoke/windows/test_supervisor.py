@@ -199,9 +199,9 @@ def test_no_process_outlives_a_run(run, bundle):
 
 def test_input_and_capped_output(run, tmp_path):
     (tmp_path / "input").write_text("first")
-    result = run("print(input())\nsys.stdout.write('x' * (40 << 20))\nprint('last')", stdin=tmp_path / "input")
-    output = result.stdout.read_text()
-    assert result.stdout_truncated and output.startswith("first\n") and output.endswith("xlast\n")
+    result = run("print(input())\nsys.stdout.write('x' * (40 << 20))\nprint('l\\xe4st')", stdin=tmp_path / "input")
+    output = result.stdout.read_text("utf-8")
+    assert result.stdout_truncated and output.startswith("first\n") and output.endswith("xläst\n")
 
 
 def test_server(run):

@@ -5,6 +5,7 @@ from pathlib import PureWindowsPath
 
 import pytest
 
+from freezer.crash.output import recode
 from freezer.crash.traces import Traces
 from freezer.crash.windows.evidence import DISPATCHER, RIP, RSP, Death, Frame, Hang, Process, Thread
 from freezer.crash.windows.exceptions import Record, is_crash_status
@@ -118,6 +119,12 @@ def test_handlers_and_aborts_are_known_by_the_stack():
     assert is_in_handler(frames, 300) and not is_in_handler(frames, 180) and not is_in_handler(frames[:2], 300)
     assert is_failing_over_and_over(frames * 4) and not is_failing_over_and_over(frames * 2)
     assert is_in_runtime(frames, "abort") and not is_in_runtime(frames, "raise")
+
+
+def test_output_in_a_code_page_becomes_utf8(tmp_path):
+    (tmp_path / "out").write_bytes("café\r\n".encode("cp1252") + "✓ naïve".encode())
+    recode(tmp_path / "out", "cp1252")
+    assert (tmp_path / "out").read_bytes() == "café\r\n✓ naïve".encode()
 
 
 @pytest.fixture

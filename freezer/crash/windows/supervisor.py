@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from freezer.crash.model import Launch, Run
-from freezer.crash.output import CappedOutput
+from freezer.crash.output import CappedOutput, recode
 from freezer.crash.probe import Probe
 from freezer.crash.traces import Traces
 from freezer.crash.windows.api import Kernel
@@ -161,3 +161,4 @@ class _Copy(threading.Thread):
         self.join(_ENDING_SECONDS)
         if self._error:
             raise self._error
+        recode(self.path, "mbcs")

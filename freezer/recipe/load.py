@@ -161,4 +161,6 @@ def _refusal(path: Path, mistakes: list[tuple[int, str]]) -> UsageError:
     if len(mistakes) > _MOST_SHOWN:
         lines.append(f"and {len(mistakes) - _MOST_SHOWN} more")
     which = "this line" if len(mistakes) == 1 else "these lines"
-    return UsageError("\n".join(lines), f"Correct {which} of the recipe; freezer's docs/recipes.md lists every key.")
+    return UsageError(
+        "\n".join(lines), f"Correct {which} of the recipe; freezer's docs/recipe-reference.md lists every key."
+    )

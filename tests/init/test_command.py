@@ -3,8 +3,10 @@
 import contextlib
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
+import tomli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -152,6 +154,15 @@ def test_data_stays_beside_a_script_in_a_subfolder(drafted):
     code = "from pathlib import Path\nopen(Path(__file__).parent / 'x/a.txt')"
     recipe = drafted(FILES | {"src/run.py": code}, "nuitka '--include-data-dir=my data=x' src/run.py")
     assert recipe["data"] == [{"source": "my data", "target": "src/x"}]
+
+
+@pytest.mark.parametrize("tool", ["nuitka", "pyinstaller"])
+def test_every_listed_flag_is_known_and_every_key_can_be_set(drafted, tool):
+    rules = tomli.loads((Path(__file__).parents[2] / "freezer/init/flags.toml").read_text())[tool]
+    words = [flag for rule in rules for flag in rule.get("switches", ())]
+    words += [f"{flag} {rule.get('when', ['1'])[-1]}" for rule in rules for flag in rule.get("options", ())]
+    dropped = drafted(FILES, f"{tool} app.py {' '.join(words).replace('*', 'x')}")["dropped"]
+    assert not {flag: why for flag, why in dropped.items() if "does not know" in why or "cannot hold" in why}
 
 
 def test_an_own_module_that_is_not_followed_is_not_compiled(drafted):

@@ -1,5 +1,6 @@
 """Reads the files that the runtime writes for each process, as freezer.runtime.protocol describes them."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +23,12 @@ class Traces:
     def pids(self) -> list[int]:
         """The app's Python processes."""
         return sorted(int(path.stem) for path in self.folder.glob("*.imports") if path.stem.isdigit())
+
+    def forget(self, pid: int) -> None:
+        """For a new process that has the id of one that ended."""
+        for kind in ("imports", "stacks"):
+            with contextlib.suppress(OSError):
+                (self.folder / f"{pid}.{kind}").unlink()
 
     def stacks_size(self, pid: int) -> int:
         try:

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
@@ -195,6 +196,22 @@ def test_no_process_outlives_a_run(run, bundle):
     assert (result.status, result.crash) == (0, None)
     assert int(result.stdout.read_text()) not in [each.pid for each in psutil.Process().children(recursive=True)]
     (bundle / "faults.dll").unlink()
+
+
+def test_app_ends_when_freezer_is_killed(tmp_path):
+    app = "import os, time; open('pid', 'w').write(str(os.getpid())); os.rename('pid', 'started'); time.sleep(600)"
+    code = """if True:
+        import os, pathlib, sys
+        from freezer.crash import model, supervise
+        here = pathlib.Path.cwd()
+        supervise(model.Launch((sys.executable, "-c", sys.argv[1]), here, os.environ, None, 600, here, here, here))
+    """
+    with subprocess.Popen([sys.executable, "-c", code, app], cwd=tmp_path) as supervisor:
+        while supervisor.poll() is None and not (tmp_path / "started").exists():
+            time.sleep(0.1)
+        process = psutil.Process(int((tmp_path / "started").read_text()))
+        supervisor.kill()
+    assert psutil.wait_procs([process], 60)[0] == [process]
 
 
 def test_input_and_capped_output(run, tmp_path):

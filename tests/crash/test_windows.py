@@ -127,6 +127,13 @@ def test_output_in_a_code_page_becomes_utf8(tmp_path):
     assert (tmp_path / "out").read_bytes() == "café\r\n✓ naïve".encode()
 
 
+def test_reused_process_id_starts_afresh(tmp_path):
+    for pid in (4, 8):
+        (tmp_path / f"{pid}.imports").write_text("$\n")
+    Traces(tmp_path).forget(8)
+    assert Traces(tmp_path).pids() == [4]
+
+
 @pytest.fixture
 def judge(tmp_path):
     return Judge(4, PureWindowsPath(r"C:\View"), Traces(tmp_path), tmp_path / "stderr")

@@ -64,6 +64,8 @@ class Debugger:
             process = self.processes[event.pid] = Debuggee(self._kernel, event.pid, second, path, fifth)
             process.threads[event.tid] = third
             process.add_image(path, fourth)
+            if event.pid in self.started[1:] and self.death is None:
+                self._traces.forget(event.pid)
             self.started.append(event.pid)
             if len(self.started) == 1:
                 self._kernel.add_to_job(self._job, second)  # it has not run yet, and its children will follow it

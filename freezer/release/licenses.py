@@ -37,7 +37,7 @@ def license_warnings(items: Sequence[Item]) -> Iterator[str]:
             copyleft.setdefault(license, []).append(_title(item))
     for license, titles in sorted(copyleft.items()):
         yield f"Copyleft, {license}: {', '.join(titles)}. Check its terms before you publish."
-    if bare := [item.name for item in items if item.kind == "wheel" and not item.texts]:
+    if bare := [item.name for item in items if (item.kind == "wheel" or item.name == "python") and not item.texts]:
         yield f"No licence text ships with {', '.join(bare)}; add it to what you publish."
     if unknown := [item.name for item in items if item.owner == "system" and not item.license]:
         yield f"freezer does not know the licence of {', '.join(unknown)}, from the build machine."

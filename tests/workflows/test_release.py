@@ -2,11 +2,13 @@ import os
 import shlex
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
 from freezer.manifest.model import INITIAL_DATA, DataTarget, symbols_folder
 from freezer.progress import Progress
+from freezer.smoke.result import SmokeResult
 from freezer.workflows import release as workflow
 from tests.release.releases import contents, freezer, unpack, whole_bundle
 from tests.smoke.bundles import snapshot, write
@@ -143,3 +145,15 @@ def test_a_folder_of_bundles_is_one_release(tmp_path, capsys):
     assert all(shlex.quote(name) == name for name in contents(tmp_path / "out"))
     whole_bundle(tmp_path / "dist" / "copy", name="one")
     assert freezer(capsys, "release", tmp_path / "dist", "--out", tmp_path / "again")[0] == 2
+
+
+def test_a_windows_bundle_gets_zip_and_the_commands_of_cmd(tmp_path, monkeypatch):
+    monkeypatch.setattr(workflow, "smoke", lambda *_: SmokeResult(()))  # it cannot run here
+    bundle, out = with_data(tmp_path / "app", platform="windows-x86_64"), tmp_path / "out"
+    (result,) = workflow.release(bundle, workflow.ReleaseOptions(out, 1000), Progress()).bundles
+    program = result.archives[0]
+    assert result.unpack[0].startswith('copy /b "app-1-windows-x86_64.zip.001"+"app-1-windows-x86_64.zip.002"')
+    (tmp_path / program.name).write_bytes(b"".join((out / part).read_bytes() for part in program.parts))
+    with zipfile.ZipFile(tmp_path / program.name) as archive:
+        assert {"app/app", "app/_internal/empty/"} <= set(archive.namelist())
+    assert "No licence text ships with python" in result.warnings[0]

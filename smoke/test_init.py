@@ -11,6 +11,7 @@ NUITKA_LINE = r"""py -m nuitka --standalone --nofollow-import-to=tensorflow --no
   --include-data-dir=source_tokenizer=source_tokenizer --include-data-dir=model_results=model_results app.py"""
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("prelocked")
 def test_a_src_layout_with_a_declared_script(project: Project) -> None:
     cli = """

@@ -67,7 +67,7 @@ def _unpack(version: str, index: "dict[str, Any]", decompress: "Callable[[bytes]
         _discard(version)
     target = version if os.path.isdir(version) else f"{version}.draft"
     for name in folders:
-        os.makedirs(target + name, exist_ok=True)
+        os.makedirs(target + name, 0o700, exist_ok=True)  # a default ACL would override the umask
     start = end_of_launcher(os.pread(0, ELF_HEADER, 0))
     for place, size, executable, offset in index["files"]:
         path = f"{target}/{FILES}/{os.fsdecode(place)}"

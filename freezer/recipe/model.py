@@ -63,7 +63,9 @@ class Build(Table):
     )
     uncompiled: tuple[v.Module, ...] = Field(default=(), description="Modules that Nuitka leaves as bytecode.")
     glibc: v.GlibcVersion | None = Field(default=None, description="Fail if the bundle needs a newer glibc than this.")
-    onefile: bool = Field(default=False, description="One executable, with only the data beside it. Linux on x86-64.")
+    onefile: StrictBool = Field(
+        default=False, description="One executable, with only the data beside it. Linux on x86-64."
+    )
     nuitka_args: tuple[v.Text, ...] = Field(default=(), description="More arguments for Nuitka.")
     pyinstaller_args: tuple[v.Text, ...] = Field(default=(), description="More arguments for PyInstaller.")
 

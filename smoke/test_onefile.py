@@ -253,7 +253,7 @@ def test_crash_names_its_library_and_is_bisected(project, backend):
     (packed,) = project.write({"recipe.toml": recipe + ONEFILE}).try_build("--backend", backend).report["cases"]
     assert set(tomli.loads((case_folder / "truth.toml").read_text())["culprits"]) <= set(packed["culprits"])
     assert packed["culprits"] == plain["culprits"]
-    for key in ("signal", "library", "library_path"):
+    for key in ("signal", "library", "library_path", "python_stack"):
         assert packed["crash"][key] == plain["crash"][key]
     assert packed["crash"]["native_stack"][:3] == plain["crash"]["native_stack"][:3]
 

@@ -10,6 +10,7 @@ from freezer.diagnose.log import base_name
 from freezer.diagnose.modules import distribution_of, same_name
 from freezer.files import is_within
 from freezer.manifest.model import INTERNAL, Manifest
+from freezer.onefile.paths import as_in_view
 
 _MARKER_SUFFIXES = (".py", ".typed", ".lock", ".keep")
 _MODEL_FILES = ("config.json", "tokenizer.json", "vocab.json", "vocab.txt")
@@ -42,7 +43,7 @@ class Shipped:
         return facts
 
     def _about_path(self, written: str) -> dict[str, str]:
-        path = Path(os.path.normpath(self.view / written))
+        path = Path(os.path.normpath(self.view / as_in_view(written, self.view)))
         if self.sources and os.path.isabs(written) and not path.is_relative_to(self.view):
             return {"in_project": "yes"} if path.is_relative_to(self.sources) else {}
         if not path.is_relative_to(self.view):

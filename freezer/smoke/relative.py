@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from freezer.crash.model import Crash
+from freezer.onefile.paths import as_in_view
 
 
 def relative_text(text: str, view: Path) -> str:
     """With each path in the view made relative to it."""
     # A Python error doubles the backslashes of a Windows path.
     folder = r"[/\\]{1,2}".join(map(re.escape, re.split(r"[/\\]", str(view))))
-    inside = re.sub(rf"{folder}[/\\]{{1,2}}(?=[^\s'\"])", "", text)
+    inside = re.sub(rf"{folder}[/\\]{{1,2}}(?=[^\s'\"])", "", as_in_view(text, view))
     return re.sub(rf"{folder}(?![\w-]|\.\w)", ".", inside)
 
 

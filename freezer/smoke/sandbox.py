@@ -11,7 +11,6 @@ from freezer.crash import supervise
 from freezer.crash.model import Launch, Run
 from freezer.errors import BuildError
 from freezer.manifest.model import Case
-from freezer.runtime.protocol import UNPACK_DIR
 from freezer.smoke import namespaces
 from freezer.smoke.environment import display_files, scrubbed_environment
 from freezer.smoke.guarded import GuardedLinks
@@ -92,7 +91,6 @@ class Sandbox:
                 setup=self._setup(self._view) if self._isolated else None,
                 server=case.server,
                 symbols=symbols,
-                unpacked=Path(env[UNPACK_DIR]) if UNPACK_DIR in env else None,
                 minidump=minidump,
             )
         try:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from freezer.manifest.model import Case, Manifest
+from freezer.onefile.paths import unpack_folder
 from freezer.runtime import protocol, unpacker
 from freezer.smoke.preflight import CannotRun
 from freezer.smoke.sandbox import Sandbox
@@ -11,7 +12,7 @@ _SECONDS = 1800
 
 
 def variables(sandbox: Sandbox) -> dict[str, str]:
-    return {protocol.UNPACK_DIR: str(sandbox.scratch / "unpacked")}
+    return {protocol.UNPACK_DIR: str(unpack_folder(sandbox.folder))}
 
 
 def unpack_once(sandbox: Sandbox, manifest: Manifest) -> Path:
@@ -30,5 +31,5 @@ def unpack_once(sandbox: Sandbox, manifest: Manifest) -> Path:
 
 
 def _program_folder(sandbox: Sandbox) -> Path | None:
-    marks = Path(variables(sandbox)[protocol.UNPACK_DIR]).glob(f"*/*/{unpacker.READY}")
+    marks = unpack_folder(sandbox.folder).glob(f"*/*/{unpacker.READY}")
     return next((mark.with_name(unpacker.FILES) for mark in marks), None)

@@ -8,6 +8,7 @@ from freezer.bundle.plan import Plan
 from freezer.errors import UsageError
 from freezer.manifest.model import FileEntry, Manifest
 from freezer.onefile.launcher import folders_of, launcher_toolchain
+from freezer.onefile.paths import as_in_view
 from freezer.onefile.pieces import BLOCK, PIECE, piece_of
 from freezer.onefile.reading import reader_of
 
@@ -45,6 +46,13 @@ def test_a_damaged_cache_file_is_not_packed(tmp_path):
     file = planned({"file": b"right"})["file"]._replace(source=str(tmp_path / "file"), cache_entry=tmp_path)
     with pytest.raises(DamagedEntry):
         piece_of(Cache(tmp_path / "cache"), {"file": file}, lambda amount: None)
+
+
+@pytest.mark.parametrize("inside", ["1f/files", "1f.view-2e"])
+def test_unpacked_paths_are_named_as_in_a_folder(tmp_path, inside):
+    view, other = tmp_path / "view" / "demo", f"/elsewhere/demo-unpacked-0/{inside}/app.py"
+    text = f"{tmp_path / 'unpacked'}/demo-unpacked-0/{inside}/app.py, {other}"
+    assert as_in_view(text, view) == f"{view}/app.py, {other}"
 
 
 def test_folders_come_outermost_first():

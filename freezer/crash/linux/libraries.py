@@ -1,7 +1,6 @@
 """The files behind a snapshot's code, and the names of the functions in them."""
 
 import os
-import re
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from freezer.crash.elf import Elf, open_elf
 from freezer.crash.linux.evidence import Region, Snapshot
 from freezer.crash.model import Launch
 from freezer.crash.symbol_table import function_names
-from freezer.runtime.unpacker import FILES
+from freezer.onefile.paths import as_in_view
 
 
 @dataclass(frozen=True)
@@ -29,12 +28,7 @@ class Libraries:
         self._files: dict[str, Elf | None] = {}
 
     def in_bundle(self, path: str) -> str | None:
-        return self._in_view(path) or self._unpacked(path)
-
-    def _unpacked(self, path: str) -> str | None:
-        root = self._launch.unpacked
-        found = root and re.fullmatch(rf"{re.escape(str(root))}/[^/]+/\w+(?:/{FILES}|\.view-\w+)/(.+)", path)
-        return found[1] if found else None
+        return self._in_view(as_in_view(path, self._launch.view))
 
     def _in_view(self, path: str) -> str | None:
         for root in (self._launch.view, self._launch.bundle):

@@ -8,7 +8,18 @@ import pytest
 
 from smoke.projects import capture, printed
 
-RECIPE = '[app]\nname = "demo"\nentry = "app.py"\n{more}\n[[smoke]]\nname = "run"\nstdout-contains = "{expected}"\n'
+# Name and version are in the executable, so with those of recipes/hello the backend runs once for all.
+RECIPE = """
+    [app]
+    name = "hello"
+    version = "1.0.0"
+    entry = "app.py"
+    {more}
+
+    [[smoke]]
+    name = "run"
+    stdout-contains = "{expected}"
+"""
 WORKERS = """
     import concurrent.futures, multiprocessing, subprocess, sys
 
@@ -71,7 +82,7 @@ def test_standard_library_has_its_dlls(project, backend):
 def test_only_a_crash_leaves_a_log(project):
     project.write({"faulty.py": "import faulthandler\nfaulthandler._read_null()\n"})
     bundle = demo(project, "import sys\nif sys.argv[1:]:\n    import faulty\n", "x").build("--no-smoke")
-    logs = bundle.folder.parent / "demo/state"
+    logs = bundle.folder.parent / "hello/state"
     printed(run_alone(bundle))
     assert not list(logs.iterdir())
 

@@ -19,7 +19,9 @@ CHOSEN = [
 def test_known_crash(project, plain_lock, chosen, name):
     truth = TRUTHS[name]
     printed(capture([sys.executable, CASES / "make.py", CASES / name, project.folder]))
-    bundle = project.write({"recipe.lock": plain_lock}).build("--no-smoke", "--backend", chosen)
+    # Name and version are in the executable, so with those of recipes/hello the backend runs once for all cases.
+    recipe = (project.folder / "recipe.toml").read_text().replace(f'"{name}"', '"hello"\nversion = "1.0.0"', 1)
+    bundle = project.write({"recipe.toml": recipe, "recipe.lock": plain_lock}).build("--no-smoke", "--backend", chosen)
 
     (case,) = project.freezer("bisect", bundle.folder, "--repeat", "40" if truth.get("repeats") else "1").report[
         "cases"

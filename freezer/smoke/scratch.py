@@ -36,12 +36,16 @@ def scratch_folder(*, outside: Path, short: bool = False) -> Iterator[Path]:
         with FileLock(folder / _LOCK):
             yield folder
     finally:
-        try:
-            remove(folder)
-        except OSError:
-            if os.name != "nt":
-                raise
-            (folder / _LOCK).touch()  # a file is still in use, so a later run takes the folder for abandoned
+        _discard(folder)
+
+
+def _discard(folder: Path) -> None:
+    try:
+        remove(folder)
+    except OSError:
+        if os.name != "nt":
+            raise
+        (folder / _LOCK).touch()  # a file is still in use, so a later run takes the folder for abandoned
 
 
 def emptied(folder: Path) -> Path:
@@ -85,4 +89,5 @@ def _remove_abandoned(parent: Path) -> None:
         with contextlib.suppress(OSError):
             if not lock.parent.is_symlink() and time.time() - lock.stat().st_mtime > _SETTLED_SECONDS:
                 with FileLock(lock, timeout=0):
-                    remove(lock.parent)
+                    pass  # nobody uses it; Windows could not remove a lock that is held
+                _discard(lock.parent)

@@ -29,6 +29,7 @@ def start(bundle: Bundle, system: str) -> None:
         log = open(path, "x+b", buffering=0)  # noqa: SIM115  (it stays open while the app runs)
         log.write(before + b" " * _IMPORTING_BYTES + _END_OF_HEADING)
         shared = mmap.mmap(log.fileno(), 0)
+        log.seek(0, os.SEEK_END)  # on Windows, mmap rewinds the file
     except OSError:
         return  # the app runs without a log
 

@@ -79,6 +79,13 @@ def crashes(session: nox.Session) -> None:
 
 
 @nox.session
+def cuda(session: nox.Session) -> None:
+    """Freeze a CUDA build of torch with each backend, and run it. It is skipped without an NVIDIA GPU."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "smoke/test_cuda.py", *session.posargs)
+
+
+@nox.session
 def html(session: nox.Session) -> None:
     """Examine the HTML report in headless Chromium, which must be on PATH."""
     session.install("-e", ".[dev]")

@@ -24,8 +24,8 @@ the surroundings of the first and last few errors of each sort. An error that a 
 `build` and `smoke` apply the same rules to a case that does not pass. They also know the bundle, so they can name an
 empty file, a target that is not writable, or a folder beside the recipe that is not listed.
 
-The rules for NVIDIA drivers, GPU memory, shared memory, two OpenMP runtimes, the numpy ABI and Windows are tested on
-messages, not on the faults themselves. The other rules are tested on programs that really fail, with torch 2.13.
+The rules for an old NVIDIA driver, shared memory, two OpenMP runtimes, the numpy ABI and Windows are tested on
+messages, not on the faults themselves. The other rules are tested on programs that really fail.
 
 Below, each fault has what the log says and freezer's answers, from the most general to those that need more evidence.
 """

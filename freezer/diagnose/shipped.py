@@ -10,7 +10,7 @@ from freezer.diagnose.log import base_name
 from freezer.diagnose.modules import distribution_of, same_name
 from freezer.files import is_within
 from freezer.manifest.model import INTERNAL, Manifest
-from freezer.onefile.paths import as_in_view
+from freezer.unpacked_paths import as_in_view
 
 _MARKER_SUFFIXES = (".py", ".typed", ".lock", ".keep")
 _MODEL_FILES = ("config.json", "tokenizer.json", "vocab.json", "vocab.txt")

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from freezer.manifest.model import Case, Manifest
-from freezer.onefile.paths import unpack_folder
 from freezer.runtime import protocol, unpacker
 from freezer.smoke.preflight import CannotRun
 from freezer.smoke.sandbox import Sandbox
+from freezer.unpacked_paths import unpack_folder
 
 _SECONDS = 1800
 

@@ -8,9 +8,9 @@ from freezer.bundle.plan import Plan
 from freezer.errors import UsageError
 from freezer.manifest.model import FileEntry, Manifest
 from freezer.onefile.launcher import folders_of, launcher_toolchain
-from freezer.onefile.paths import as_in_view
 from freezer.onefile.pieces import BLOCK, PIECE, piece_of
 from freezer.onefile.reading import reader_of
+from freezer.unpacked_paths import as_in_view
 
 
 def planned(contents):

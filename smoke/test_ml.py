@@ -9,7 +9,8 @@ from smoke.projects import capture, printed
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def test_a_hub_model_loads_by_its_id_offline(project):
+@pytest.mark.parametrize("version", ["5.27.1", pytest.param("4.40.2", marks=pytest.mark.slow)])
+def test_a_hub_model_loads_by_its_id_offline(project, version):
     project.write(
         {
             "app.py": f"""
@@ -20,7 +21,7 @@ def test_a_hub_model_loads_by_its_id_offline(project):
             """,
             "recipe.toml": f"""
                 app = {{ name = "app", entry = "app.py" }}
-                environment.requirements = ["torch==2.13.0", "transformers==5.27.1"]
+                environment.requirements = ["torch==2.13.0", "transformers=={version}"]
                 data = [{{ hub = "{MODEL}" }}]
                 torch.device = "cpu"
                 transformers.models = "auto"

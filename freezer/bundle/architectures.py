@@ -11,6 +11,7 @@ from freezer.errors import UsageError
 
 MODELS = "transformers/models/"
 _CONFIG_KEYS = re.compile(r"model_type|architectures|(tokenizer|processor)_class|(feature_extractor|_processor)_type")
+_MODEL_CODE = ("modeling_", "modular_", "convert_")
 _LARGEST_CONFIG = 16 << 20
 _EXPORTS = re.compile(r"^__all__ = \[(.*?)\]", re.MULTILINE | re.DOTALL)
 _FROM_IMPORT = re.compile(r"^[ \t]*from ([.\w]+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -86,10 +87,14 @@ def select(sources: Mapping[str, Path], request: Request) -> Selection:
     while pending := (pending & catalogue.files.keys()) - kept:
         kept |= pending
         pending = {needed for folder in pending for needed in catalogue.needed_by(folder)}
-    husks = catalogue.searched_before(kept)
     dropped = sorted(catalogue.files.keys() - kept)
     places = {place for folder in dropped for place in catalogue.files[folder]}
-    places -= {f"{MODELS}{folder}/__init__.py" for folder in husks}
+    if catalogue.imports_every_configuration():
+        husks = set(dropped)
+        places = {place for place in places if place.rpartition("/")[2].startswith(_MODEL_CODE)}
+    else:
+        husks = catalogue.searched_before(kept)
+        places -= {f"{MODELS}{folder}/__init__.py" for folder in husks}
     modules = [f"{MODELS}{folder}" for folder in dropped if folder not in husks]
     modules += [place[:-3] for place in sorted(places) if place.split("/")[2] in husks and place.endswith(".py")]
     return Selection(
@@ -168,3 +173,8 @@ class _Catalogue:
     def searched_before(self, kept: set[str]) -> set[str]:
         """AutoTokenizer and its kin import each architecture that uses a class, in turn, until one defines it."""
         return {user for user, home in self._preprocessors if home in kept and user and user < home} - kept
+
+    def imports_every_configuration(self) -> bool:
+        """Older versions do so to load any one model, and some of their packages import others' tokenizers."""
+        place = f"{MODELS}auto/auto_factory.py"
+        return place in self._sources and "in cls._model_mapping.keys():" in self._text(place)

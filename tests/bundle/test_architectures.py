@@ -50,6 +50,19 @@ def test_what_is_dropped_is_named_for_the_runtime(tmp_path: Path) -> None:
     assert f"{MODELS}able/__init__.py" not in found.dropped_places, "AutoTokenizer imports it on its way to base"
 
 
+@pytest.mark.parametrize(
+    ("look_up", "dropped"),
+    [
+        ("if type(config) in cls._model_mapping.keys():", {"modeling"}),
+        ("if type(config) in cls._model_mapping:", {"modeling", "configuration", "tokenization"}),
+    ],
+)
+def test_older_versions_lose_only_model_code(tmp_path: Path, look_up: str, dropped: set[str]) -> None:
+    files = {f"{MODELS}lonely/{kind}_lonely.py": "" for kind in ("modeling", "configuration", "tokenization")}
+    found = select(write(tmp_path, {**files, f"{MODELS}auto/auto_factory.py": look_up}), Request((), ()))
+    assert found.dropped_places == {f"{MODELS}lonely/{kind}_lonely.py" for kind in dropped}
+
+
 def test_an_unknown_name_is_refused_unless_it_is_a_hint(tmp_path: Path) -> None:
     assert selection(tmp_path, hints=("chlid",)) == selection(tmp_path)
     with pytest.raises(UsageError, match="'chlid'") as refusal:

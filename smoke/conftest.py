@@ -1,5 +1,6 @@
 """Real freezes. They use the user's own cache, so a second run is quick."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -14,6 +15,8 @@ collect_ignore = [] if sys.platform == "win32" else ["windows"]
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: takes minutes or gigabytes, so CI leaves it out")
+    # A background job ignores Ctrl-C, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

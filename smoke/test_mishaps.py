@@ -36,7 +36,7 @@ def test_a_missing_tool_is_reported_before_any_long_step(
     assert outcome.status == 3
     assert named in outcome.error
     assert sorted(os.listdir(project.folder)) == sorted(HELLO)
-    assert not (tmp_path / "cache").exists()
+    assert {path.name for path in tmp_path.glob("cache/*")} <= {"CACHEDIR.TAG", "leases"}
 
 
 @pytest.mark.usefixtures("prelocked")
@@ -45,12 +45,8 @@ def test_ctrl_c_ends_the_backend_and_leaves_the_bundle_before(project: Project, 
     # An argument that no earlier run had makes the backend run again.
     arguments = f'[build]\npyinstaller-args = ["--exclude-module=m{time.time_ns()}"]'
     project.write({"app.py": "print('edited')", "recipe.toml": HELLO["recipe.toml"] + arguments})
-    with subprocess.Popen(
-        [*FREEZER, "build", "recipe.toml", "--json"],
-        cwd=project.folder,
-        stdout=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
-    ) as build:
+    command = [*FREEZER, "build", "recipe.toml", "--json"]
+    with subprocess.Popen(command, cwd=project.folder, stdout=subprocess.PIPE) as build:
         tool, command = wait_for_child(build, "--distpath")
         build.send_signal(signal.SIGINT)
         report = json.loads(build.communicate()[0])

@@ -18,7 +18,7 @@ for folder in (corpus, tensors, Path("model_results")):
 rng = random.Random(0)
 for number in range(82):
     lines = (" ".join(rng.choices(WORDS, k=12)) for _ in range(20))
-    (corpus / f"text_{number:02}.txt").write_text("\n".join(lines))
+    (corpus / f"text_{number:02}.txt").write_text("\n".join(lines), newline="\n")
 
 tokenizer = ByteLevelBPETokenizer()
 tokenizer.train(

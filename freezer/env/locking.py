@@ -12,7 +12,7 @@ from freezer.env import platforms
 from freezer.env.interpreter import existing_environment_version, interpreter_for
 from freezer.env.lockfile import Inputs, Lock, LockedPackage, read_lock, write_lock
 from freezer.env.models import ModelRequest, lock_model, model_requests, request_of
-from freezer.env.pinning import TOOLS, pin_everywhere
+from freezer.env.pinning import TOOLS, pin_everywhere, settled_tools
 from freezer.env.projects import read_requirements
 from freezer.env.requirements import Requirements
 from freezer.env.resolver import Resolver
@@ -57,7 +57,9 @@ def ensure_lock(recipe: Recipe, *, locked: bool, offline: bool, progress: Progre
             )
     kept = _without(old, upgrade) if old else Lock(python)
     with progress.step("Lock the requirements") as step:
-        new = _lock_packages(recipe, requirements, python, inputs, kept, offline=offline, progress=progress)
+        new = _lock_packages(
+            recipe, requirements, python, inputs, kept, upgrading=bool(upgrade), offline=offline, progress=progress
+        )
         known = {request_of(model): model for model in kept.models}
         models = (known.get(one) or lock_model(one, kept.models, offline=offline) for one in model_requests(recipe))
         new = replace(new, models=tuple(models))
@@ -126,6 +128,7 @@ def _lock_packages(
     inputs: Inputs,
     kept: Lock,
     *,
+    upgrading: bool,
     offline: bool,
     progress: Progress,
 ) -> Lock:
@@ -148,8 +151,9 @@ def _lock_packages(
     )
     # Another Python or platform takes other files: old versions are still preferred, but their hashes say nothing.
     hashed_for = set(map(platforms.named, kept.platforms)) if kept.python == python else set()
+    settled = settled_tools(kept.tools, targets) if hashed_for.issuperset(targets) and not upgrading else None
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(pin_everywhere, for_tools, targets, hashed_for, "", progress.warn)
+        pending = pool.submit(lambda: settled or pin_everywhere(for_tools, targets, hashed_for, "", progress.warn))
         app = pin_everywhere(for_app, targets, hashed_for, inputs.device, progress.warn)
         tools = pending.result()
     failures = {**tools.failures, **app.failures}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.markers import Marker
+from packaging.specifiers import SpecifierSet
 
 from freezer.env import platforms
 from freezer.env.lockfile import LockedPackage
@@ -75,6 +76,16 @@ def pin_everywhere(
                 raise
             failures[target] = error
     return Pinned(by_platform, failures)
+
+
+def settled_tools(pins: Sequence[LockedPackage], targets: Sequence[Platform]) -> Pinned | None:
+    """A lock's tools as they are, if they are the ones that this version of freezer asks for."""
+    versions = {pin.name: pin.version for pin in pins}
+    if not all(need.name in versions and versions[need.name] in SpecifierSet(need.specifier) for need in TOOLS):
+        return None
+    return Pinned(
+        {one: {pin.name: replace(pin, marker="") for pin in pins if _was_for(pin, one)} for one in targets}, {}
+    )
 
 
 def _was_for(pin: LockedPackage, target: Platform) -> bool:

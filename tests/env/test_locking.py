@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -26,6 +27,21 @@ def test_a_fresh_lock_starts_no_process(world, monkeypatch):
     monkeypatch.delattr(subprocess, "Popen")
     assert world.lock(recipe, locked=True) == lock
     assert world.wanted(recipe)["alpha"].version == "1"
+
+
+def test_a_new_requirement_does_not_resolve_the_tools_again(world):
+    publish(world.index, "alpha", "1")
+    tools = world.lock(world.recipe([])).tools
+    shutil.rmtree(world.index / "nuitka")
+    assert world.lock(world.recipe(["alpha"])).tools == tools
+
+
+def test_tools_of_another_version_of_freezer_are_replaced_with_the_lock(world):
+    publish(world.index, "alpha", "1")
+    recipe = world.recipe([])
+    tools = world.lock(recipe).tools
+    recipe.path.with_suffix(".lock").write_text(world.lock_text().replace('"4.4.2"', '"4.0"'))
+    assert world.lock(world.recipe(["alpha"])).tools == tools
 
 
 def test_locked_refuses_and_names_what_changed(world):

@@ -89,6 +89,21 @@ class Race:
             path.write_text(text)
         freezer.build()
 
+    def heavy_round(self, megabytes: int, repeats: int) -> None:
+        """A rebuild with nothing changed, once the first data folder has grown by this much."""
+        pair = [each for each in self.contenders if each.name in (tables.FREEZER, tables.BASELINE)]
+        folder = next((source for source in pair[0].data if (pair[0].folder / source).is_dir()), None)
+        if not folder or not megabytes:
+            return
+        megabyte = os.urandom(1_000_000)
+        for contender in pair:
+            with (contender.folder / folder / "ballast.dat").open("wb") as ballast:
+                ballast.writelines([megabyte] * megabytes)
+            contender.build()
+        os.sync()
+        for contender in pair * repeats:
+            self._time(f"nothing changed, {megabytes / 1000:g} GB more data", contender, contender.build)
+
     def start_round(self) -> None:
         for contender in self.contenders:
             for measure, value in self._run(contender).items():
@@ -133,6 +148,7 @@ def main() -> None:
     parser.add_argument("--builds", type=int, default=3, help="rounds of builds")
     parser.add_argument("--slow-builds", type=int, help="fewer rounds for plain PyInstaller and all that uses Nuitka")
     parser.add_argument("--starts", type=int, default=5, help="rounds of starts")
+    parser.add_argument("--data", type=int, default=3400, metavar="MB", help="more data, for the last round")
     parser.add_argument("--nuitka-cap", type=float, default=0, metavar="SECONDS", help="also try plain Nuitka")
     parser.add_argument("--out", type=Path, default=Path("dist/bench"), help="for the tables, charts and samples")
     options = parser.parse_args()
@@ -146,6 +162,7 @@ def main() -> None:
                 race.reuse_round()
             for _ in range(options.starts):
                 race.start_round()
+            race.heavy_round(options.data, options.builds)
         (options.out / f"{app}.json").write_text(json.dumps(race.samples, indent=1))
         (options.out / f"{app}.svg").write_text(tables.chart(race.samples), encoding="utf-8")
         (options.out / f"{app}.md").write_text(tables.markdown(race.samples), encoding="utf-8")

@@ -1,15 +1,17 @@
 """The ways of leaving modules out, in the order in which a bisection tries them."""
 
-import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from freezer.bisect.compiled import find_miscompiled, recipe_line
 from freezer.bisect.model import Bisection, Change, Observation, Strategy, Trial, Verdict
 from freezer.bisect.repeats import CONFIDENCE, Inconsistent, NotReproduced, Repeater
 from freezer.bisect.search import Search, until_consistent
 from freezer.bisect.suspects import Suspects
 from freezer.progress import Step
+
+_MOST_NAMED = 5
 
 
 class OutOfTime(Exception):
@@ -55,7 +57,7 @@ class _Bisector:
             trials=tuple(self._trials),
             crash_rate=rate if rate < 1 else None,
             confidence=CONFIDENCE if rate < 1 and answer.culprits else None,
-            recipe_line=f"uncompiled = {json.dumps(answer.culprits)}" if answer.strategy == "bytecode" else None,
+            recipe_line=recipe_line(answer.culprits) if answer.strategy == "bytecode" else None,
             modules=tuple(modules),
             compiled=tuple(self._suspects.compiled),
         )
@@ -86,25 +88,10 @@ class _Bisector:
 
     def _swap_bytecode(self) -> _Answer | None:
         self._strategy = "bytecode"
-        compiled = self._suspects.compiled
-        if not compiled or self._repeater.verdict(Change(bytecode=frozenset(compiled))) != "no crash":
+        culprits = find_miscompiled(self._repeater, self._suspects.compiled)
+        if not culprits:
             return None
-        culprits: list[str] = []
-        cured: frozenset[str] = frozenset()
-        self._repeater.reproduce(Change())
-        # Several modules may each crash when compiled, and the recipe line has to cure all of them.
-        while not culprits or self._repeater.firm_verdict(Change(bytecode=cured), at_least=1) == "same crash":
-            found = self._search_compiled(cured)
-            if not found:
-                return None
-            culprits += found
-            cured = frozenset(name for name in compiled if any(f"{name}.".startswith(f"{c}.") for c in culprits))
-        self._repeater.reproduce_again(Change())
-        return _Answer(f"It happens only when Nuitka compiles {_listed(culprits)}.", tuple(culprits), "bytecode")
-
-    def _search_compiled(self, cured: frozenset[str]) -> tuple[str, ...]:
-        search = Search(self._repeater, lambda left_out: Change(bytecode=left_out | cured))
-        return search.isolate([[name for name in self._suspects.compiled if name not in cured]]).culprits
+        return _Answer(f"It happens only when Nuitka compiles {_listed(culprits)}.", culprits, "bytecode")
 
     def _import_innermost(self) -> _Answer | None:
         self._strategy = "innermost"
@@ -153,10 +140,24 @@ class _Bisector:
             where = f" The fault is in {self._faulting}." if self._faulting else ""
             return _Answer(f"{len(found.undecided):,} modules could not be left out without breaking the app.{where}")
         if self._faulting is None:
-            return _Answer("It needs no import that can be left out, and no module but the entry holds the fault.")
+            summary = "It needs no import that can be left out, and no module but the entry holds the fault."
+            return _Answer(summary + self._still_suspected())
         self._repeater.reproduce_again(least)
-        summary = f"The fault is in code that the app calls in {self._faulting}, and needs no other import."
-        return _Answer(summary, (self._faulting,), "lazy")
+        summary = f"The fault is in code that the app calls in {self._faulting}"
+        rest = self._still_suspected()
+        return _Answer(
+            f"{summary}.{rest}" if rest else f"{summary}, and needs no other import.", (self._faulting,), "lazy"
+        )
+
+    def _still_suspected(self) -> str:
+        """A sentence on the modules that every crash had, since the app uses them."""
+        suspects = self._suspects
+        innocent = {self._faulting, *suspects.carriers.get(self._faulting or "", ())}
+        used = [name for name in suspects.modules if name in self._fewest_executed and name not in innocent]
+        names = [name for group in suspects.groups(used) for name in group]
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} more"]
+        return f" The app cannot do without {_listed(names)}, which may have done the damage." if names else ""
 
     def _stub(self, least: Change) -> _Answer | None:
         """Laziness cannot remove a module that the app uses, although a call to it may do the damage."""
@@ -165,7 +166,7 @@ class _Bisector:
         if self._faulting is None:
             return None
         spared = {self._faulting, *suspects.python_stack()}
-        spared.update(*(suspects.carriers[name] for name in tuple(spared) if name))
+        spared.update(*(suspects.carriers.get(name, ()) for name in tuple(spared) if name))
         used = [name for name in suspects.own if name in self._fewest_executed and name not in spared]
         search = Search(self._repeater, lambda left_out: replace(least, stubbed=left_out), suspects.carriers)
         culprits = self._in_order(search.isolate(suspects.groups(used)).culprits)

@@ -5,11 +5,12 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from freezer.crash.model import Crash, ImportRecord
+from freezer.crash.model import Crash, ImportRecord, PythonThread
 from freezer.manifest.model import Manifest
 from freezer.runtime import protocol
 
 _LARGE_PACKAGE = 150  # modules
+_EXTENSION = re.compile(r"(\w+)\.(?:(?:cpython-[\w-]+|abi3)\.so|(?:cp[\w-]+\.)?pyd)")
 _STANDARD_FILE = re.compile(r"^<|/(lib/python3\.\d+|Lib)/(?!site-packages/)")
 
 
@@ -51,19 +52,30 @@ class Suspects:
         own, sizes = set(self.own), Counter(map(_top, names))
         groups: dict[tuple[bool, bool, int, str], list[str]] = {}
         for name in names:
-            is_dependency, is_python, top = name not in own, not self._is_extension(name), _top(name)
+            is_dependency, is_python, top = name not in own, not self.is_extension(name), _top(name)
             # A large package seldom runs with all of its modules left out, and must not hide the others.
             apart = (sizes[top], top) if is_dependency and is_python and sizes[top] >= _LARGE_PACKAGE else (0, "")
             groups.setdefault((is_dependency, is_python, *apart), []).append(name)
         return [groups[key] for key in sorted(groups)]
 
-    def _is_extension(self, name: str) -> bool:
+    def is_extension(self, name: str) -> bool:
         return self._records[name].kind == "extension"
 
     def innermost_import(self) -> str | None:
         """A standard module's import counts as work of the module that asked for it."""
+        if self.crash.signal and self.crash.python_threads and not self._is_importing(self.crash.python_threads[0]):
+            return None
         modules = set(self.modules)
         return next((name for name in reversed(self.crash.imports) if name in modules), None)
+
+    def _is_importing(self, thread: PythonThread) -> bool:
+        """A background thread faults when it will, and the import that is in progress then is a coincidence."""
+        if not thread.faulting:
+            return False
+        is_background = any(frame.function == "_bootstrap_inner" for frame in thread.frames)
+        runs_an_import = any(frame.function == "<module>" for frame in thread.frames)
+        in_extension = self._extension_in(self.crash.library_path or self.crash.library or "") in self.crash.imports
+        return not is_background or runs_an_import or in_extension
 
     def faulting_module(self) -> str | None:
         """The module that the blamed library is, or that loaded it, or else whose Python code was running."""
@@ -72,6 +84,9 @@ class Suspects:
             return None
         if extension := self._extension_in(self.crash.library_path or library):
             return extension
+        by_path = _EXTENSION.fullmatch(library)
+        if by_path and not any(name.rpartition(".")[2] == by_path[1] for name in self._records):
+            return by_path[1]  # it was loaded from its file, which leaves no record
         for name, loader in self._loader_of.items():
             # libx.so may be a link to libx.so.1, and Windows ignores case and adds .dll.
             if library.lower().startswith(name.lower()):
@@ -93,7 +108,7 @@ class Suspects:
     def _extension_in(self, path: str) -> str | None:
         folder, _, file = path.rpartition("/")
         stem = file.partition(".")[0]
-        named = [name for name in self.modules if self._is_extension(name) and name.rpartition(".")[2] == stem]
+        named = [name for name in self.modules if self.is_extension(name) and name.rpartition(".")[2] == stem]
         return named[0] if len(named) == 1 else _longest_ending(f"{folder.replace('/', '.')}.{stem}", named)
 
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -102,3 +103,25 @@ def test_end_of_the_budget_keeps_what_was_ruled_out():
     found = bisect(crashes)
     assert (found.culprits, found.ruled_out, len(found.trials)) == ((), ("pkg.ext",), 1)
     assert "budget" in found.summary
+
+
+BACKGROUND = PythonThread(True, (PythonFrame("/x/a.py", 1, "work"), PythonFrame("threading.py", 1, "_bootstrap_inner")))
+
+
+@pytest.mark.parametrize("thread", [PythonThread(False, (PythonFrame("/x/b.py", 1, "<module>"),)), BACKGROUND])
+def test_an_import_on_another_thread_is_not_blamed(thread):
+    crash = Crash("SIGSEGV", "libwork.so", imports=("main", "b"), python_threads=(thread,))
+    assert bisect(lambda _, executed: "a" in executed, crash).culprits == ("a",)
+
+
+def test_an_extension_that_was_loaded_from_its_file_is_named():
+    found = bisect(lambda *_: True, Crash("SIGSEGV", "plug.cpython-311-x86_64-linux-gnu.so"))
+    assert found.culprits == ("plug",)
+
+
+@pytest.mark.parametrize("crash", [CRASH, Crash("SIGSEGV", "libpython")])
+def test_modules_that_the_app_cannot_do_without_stay_suspected(crash):
+    def try_change(change):
+        return Observation("cannot tell" if change.stubbed else "same crash", frozenset({"a", "pkg", "pkg.ext"}))
+
+    assert re.search(r"cannot do without (pkg.ext, )?a\b", bisect_modules(suspects(crash), try_change, Step()).summary)

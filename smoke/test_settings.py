@@ -116,6 +116,17 @@ def test_each_kind_of_entry_in_each_layout(project: Project, root: str, entry: s
     assert printed(bundle.run_bare("--flag")) == "12 /tmp --flag\n"
 
 
+@pytest.mark.usefixtures("prelocked")
+def test_data_inside_a_package_named_like_its_executable(project: Project) -> None:
+    files = {
+        "tool/__init__.py": "",
+        "tool/__main__.py": "import pathlib\nprint((pathlib.Path(__file__).parent / 'weights/a').read_text())",
+        "tool/weights/a": "heavy",
+        "recipe.toml": 'app = { name = "tool", entry = "tool" }\ndata = [{ source = "tool/weights" }]',
+    }
+    assert printed(project.write(files).build().run_bare()) == "heavy\n"
+
+
 def test_compiled_modules_beside_a_script_in_a_package_have_both_their_names(project: Project) -> None:
     bundle = project.write(
         {

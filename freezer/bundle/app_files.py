@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from freezer.bundle.places import PROGRAM_SUFFIX, module_name
+from freezer.bundle.places import PROGRAM_SUFFIX, module_name, moved_aside
 from freezer.errors import UsageError
 from freezer.files import is_within
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME
@@ -19,7 +19,7 @@ _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|noxfile\.py")
 _NEVER = re.compile(r"\..*|__pycache__|node_modules|site-packages|.*\.egg-info")
 _NOT_UNLESS_IMPORTED = ("tests", "test", "dist", "build")
 _NO_WILDCARD = re.compile(r"[^*?[]*")
-_IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+([\w., \t]+)", re.MULTILINE)
+_IMPORT = re.compile(rb"(?:^|[;:])[ \t]*(?:from|import)[ \t]+((?:[\w., \t]|\\\r?\n)+(?:\([^)]*)?)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def find_app_files(recipe: Recipe, dist: Path, skipped: Iterable[Path]) -> AppFi
         files[started[1]] = script
 
     taken = (recipe.app.name + PROGRAM_SUFFIX, INTERNAL, MANIFEST_NAME)
-    moved = {name: f"{name}.package" for name in taken if any(is_within(place, name) for place in files)}
+    moved = {name: moved_aside(name) for name in taken if any(is_within(place, name) for place in files)}
 
     def placed(place: str) -> str:
         top, slash, rest = place.partition("/")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from freezer.bundle.places import PROGRAM_SUFFIX, moved_aside
 from freezer.bundle.plan import Plan
 from freezer.env import ModelFiles
 from freezer.errors import UsageError
@@ -34,13 +35,15 @@ class FoundData:
 def find_data(recipe: Recipe, models: Mapping[str, ModelFiles], dist: Path) -> list[FoundData]:
     """Outer targets come before those inside them. `models` are by target."""
     found: list[FoundData] = []
-    for item in sorted(recipe.data, key=lambda item: item.target):
-        if item.target in models:
-            model = models[item.target]
+    for written in sorted(recipe.data, key=lambda item: item.target):
+        item = _with_its_package(written, recipe.app.name + PROGRAM_SUFFIX)
+        if model := models.get(written.target):
             data = FoundData(item, model.folder, model.commit)
             data.files = {f"{item.target}/{name}": str(file) for name, file in model.files.items()}
         else:
             data = FoundData(item, Path(os.path.normpath(recipe.folder / item.source)) if item.source else None)
+            if data.source and os.path.realpath(data.source) == os.path.realpath(dist):
+                raise UsageError(f"{dist} is the source of the data {item.target!r}.", "Choose another --dist.")
             if data.source and data.source.is_file():
                 data.files[item.target] = str(data.source)
             elif data.source and data.source.is_dir():
@@ -53,11 +56,16 @@ def find_data(recipe: Recipe, models: Mapping[str, ModelFiles], dist: Path) -> l
     return found
 
 
+def _with_its_package(item: Data, executable: str) -> Data:
+    top, _, inside = item.target.partition("/")
+    return item.model_copy(update={"target": f"{moved_aside(top)}/{inside}"}) if top == executable else item
+
+
 def _walk(folder: str, place: str, folders: list[str], above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     real = os.path.realpath(folder)
     if real == above[0] or place.endswith("/.cache/huggingface"):
         return
-    if real in above:
+    if any(os.path.join(earlier, "").startswith(os.path.join(real, "")) for earlier in above[1:]):
         raise UsageError(f"The data folder {folder} is a link to a folder above it.", "Remove that link.")
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if entry.name not in _NOT_DATA]

@@ -17,6 +17,9 @@ from freezer.progress import Progress
 def manifest_before(bundle: Path) -> Manifest | None:
     """None if there is no bundle, or its manifest is damaged. Refuses a folder that freezer did not make."""
     if not os.path.lexists(bundle):
+        nearest = next(folder for folder in bundle.absolute().parents if os.path.lexists(folder))
+        if not nearest.is_dir():
+            raise UsageError(f"{nearest} is not a folder, so it cannot hold the bundle.", "Choose another --dist.")
         return None
     try:
         return read_manifest(bundle)

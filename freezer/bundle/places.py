@@ -45,3 +45,8 @@ def module_name(relative: str) -> str:
 
 def is_or_inside(module: str, package: str) -> bool:
     return module == package or module.startswith(package + ".")
+
+
+def moved_aside(name: str) -> str:
+    """The folder of a package whose name the bundle itself needs."""
+    return f"{name}.package"

@@ -14,7 +14,6 @@ from freezer.recipe.windows_names import flaw_of_path
 
 def check(tables: Mapping[Place, Table], folder: Path) -> Iterator[Problem]:
     app = tables.get(("app",))
-    reserved = [INTERNAL, MANIFEST_NAME, *((app.name, f"{app.name}.exe") if isinstance(app, App) else ())]
     taken: set[tuple[str, str]] = set()
 
     def once(place: Place, value: str | None) -> Iterator[Problem]:
@@ -30,7 +29,7 @@ def check(tables: Mapping[Place, Table], folder: Path) -> Iterator[Problem]:
             yield from _environment(place, table, folder)
         elif isinstance(table, Data):
             yield from _origin(place, table, folder)
-            yield from _target(place, table, reserved)
+            yield from _target(place, table, app.name if isinstance(app, App) else None, folder)
             yield from once((*place, "target"), table.target)
             yield from once((*place, "env"), table.env)
         elif isinstance(table, SmokeCase):
@@ -93,11 +92,16 @@ def _origin(place: Place, data: Data, folder: Path) -> Iterator[Problem]:
         yield Problem((*place, "mode"), 'writable data must have mode = "copy", or the app would change the source')
 
 
-def _target(place: Place, data: Data, reserved: list[str]) -> Iterator[Problem]:
+def _target(place: Place, data: Data, app_name: str | None, folder: Path) -> Iterator[Problem]:
     at = (*place, "target")
     if data.target in (".", "..") or leads_outside(data.target) or (data.source and not data.target):
         yield Problem(at, "data.target must name a folder or a file inside the bundle")
-    elif (top := data.target.split("/")[0]).casefold() in (name.casefold() for name in reserved):
+        return
+    reserved = [INTERNAL, MANIFEST_NAME, *((app_name, f"{app_name}.exe") if app_name else ())]
+    top, _, inside = data.target.partition("/")
+    # A package that is named like the executable moves aside, with the data inside it.
+    moves = inside and top == app_name and any((folder / top).glob("*.py"))
+    if top.casefold() in (name.casefold() for name in reserved) and not moves:
         yield Problem(at, f"data.target cannot take the name {top!r}, which the bundle needs: set another target")
 
 

@@ -81,3 +81,12 @@ def test_an_init_beside_the_recipe_makes_a_package_only_if_it_is_imported(tmp_pa
 def test_a_link_to_a_folder_above_ends_the_walk(tmp_path: Path) -> None:
     (tmp_path / "again").symlink_to(tmp_path)
     assert places(find(tmp_path, [])) == {"app.py"}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["from . import (\r\n    a,  # first\r\n    t_test,\r\n)", "from . import a, \\\n t_test", "if x: import t_test"],
+)
+def test_an_import_counts_however_it_is_laid_out(tmp_path: Path, statement: str) -> None:
+    write(tmp_path, {"pkg/__init__.py": statement})
+    assert places(find(tmp_path, ["pkg/t_test.py", "pkg/u_test.py"])) == {"app.py", "pkg/__init__.py", "pkg/t_test.py"}

@@ -43,11 +43,13 @@ def test_a_target_inside_a_link_is_refused(tmp_path: Path) -> None:
         planned(tmp_path, 'source = "assets"\nmode = "link"', 'source = "more"\ntarget = "assets/more"')
 
 
-@pytest.mark.parametrize(("destination", "complaint"), [("nowhere", "dangling"), (".", "folder above")])
+@pytest.mark.parametrize(
+    ("destination", "complaint"), [("nowhere", "dangling"), (".", "folder above"), ("..", "folder above")]
+)
 def test_a_bad_link_is_named(tmp_path: Path, destination: str, complaint: str) -> None:
     write(tmp_path, {"assets/": ""})
     (tmp_path / "assets/bad").symlink_to(destination)
-    with pytest.raises(UsageError, match=f"bad.*{complaint}"):
+    with pytest.raises(UsageError, match=f"bad is .*{complaint}"):
         planned(tmp_path, 'source = "assets"')
 
 
@@ -56,3 +58,9 @@ def test_only_programs_stay_executable(tmp_path: Path) -> None:
         path.chmod(0o777)
     files = planned(tmp_path, 'source = "assets"').files
     assert [place for place in files if files[place].executable] == ["assets/run"]
+
+
+def test_a_source_is_not_the_place_for_bundles(tmp_path: Path) -> None:
+    write(tmp_path, {"assets/dist/a": ""})
+    with pytest.raises(UsageError, match="is the source of the data"):
+        planned(tmp_path, 'source = "assets/dist"')

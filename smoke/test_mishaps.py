@@ -76,6 +76,20 @@ def test_a_folder_that_freezer_did_not_make_is_refused(project: Project) -> None
     assert os.listdir(project.folder / "dist/hello") == ["thesis.txt"]
 
 
+def test_a_file_in_the_place_of_dist_is_refused(project: Project) -> None:
+    outcome = project.write({**HELLO, "dist": "notes"}).try_build()
+    assert (outcome.status, (project.folder / "dist").read_text()) == (2, "notes")
+    assert "not a folder" in outcome.error
+
+
+@pytest.mark.usefixtures("prelocked")
+def test_an_entry_function_that_does_not_exist_fails_the_start_check(project: Project) -> None:
+    recipe = HELLO["recipe.toml"].replace("app.py", "app:mian")
+    outcome = project.write({"recipe.toml": recipe, "app.py": "def main(): pass"}).try_build()
+    assert outcome.status == 1
+    assert "mian" in outcome.report["cases"][0]["cause"]
+
+
 def test_awkward_paths_and_encodings(tmp_path: Path, backend: str) -> None:
     recipe = "[app]\nname = 'odd'\nentry = 'my app\\mäin.py'\n[[data]]\nsource = 'my app\\dätä'\n[[smoke]]\n"
     app = "import pathlib, hélper\nprint(hélper.VALUE, (pathlib.Path(__file__).parent / 'dätä/ü.txt').read_text())\n"

@@ -82,6 +82,13 @@ APP = """
             import deprecated
         return os.path.basename(caught[0].filename)
 
+    def again():
+        return [python(sys.argv[0], "unimported"), subprocess.check_output(["greet", "a b"], text=True)]
+
+    def detach():
+        import io
+        sys.stdout = io.TextIOWrapper(sys.stdout.detach(), encoding="utf-8")
+
     def failure():
         import shapes
         json.loads("{")
@@ -100,7 +107,13 @@ APP = """
 PLUGIN = {
     "family/from_wheel.py": "def name(): return 'entry point'",
     "plugin.pth": "import sys; sys.from_pth = 'pth'",
-    "plugin-1.0.dist-info/entry_points.txt": "[demo]\nfirst = family.from_wheel:name",
+    "plugin-1.0.dist-info/entry_points.txt": """
+        [demo]
+        first = family.from_wheel:name
+        [console_scripts]
+        greet = greeting:main
+    """,
+    "greeting.py": "import sys\ndef main(): print('hello', sys.argv[1:])",
     "deprecated.py": "import warnings; warnings.warn('old', DeprecationWarning, stacklevel=2)",
 }
 
@@ -137,12 +150,28 @@ def bundle(tmp_path_factory, backend):
         ("environment", ["/callers", [], False]),
         ("host_paths", []),
         ("warning", "app.py"),
+        ("again", ['"shapes"', "hello ['a b']\n"]),
     ],
 )
 def test_it_behaves_as_unfrozen(bundle, check, expected):
     hostile = {"LD_LIBRARY_PATH": "/callers", "PYTHONPATH": "/host/path", "PYTHONHOME": "/host/home"}
 
     assert json.loads(printed(bundle.run_bare(check, env=hostile))) == expected
+
+
+@pytest.mark.parametrize("check", ["workers", "detach"])
+def test_a_good_run_prints_no_error(bundle, check):
+    done = bundle.run_bare(check)
+
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.usefixtures("prelocked")
+def test_the_stack_can_be_inspected_when_nothing_is_compiled(project, backend):
+    recipe = 'app = { name = "app", entry = "app.py", ship-source = true }'
+    project.write({"recipe.toml": recipe, "app.py": "import inspect\nprint(inspect.stack()[0].code_context)"})
+
+    assert "inspect.stack()" in printed(project.build("--backend", backend, "--no-smoke").run())
 
 
 def test_tkinter_brings_its_own_tcl(bundle):

@@ -61,9 +61,9 @@ class LayerWriter:
             self._made.add(parent)
         return self._folder / "files" / place
 
-    def write(self, place: str, content: bytes) -> None:
+    def write(self, place: str, content: bytes, *, is_program: bool = False) -> None:
         self.path_of(place).write_bytes(content)
-        self.files[place] = LayerFile(len(content), hashlib.sha256(content).hexdigest(), False)
+        self.files[place] = LayerFile(len(content), hashlib.sha256(content).hexdigest(), is_program)
 
     def copy(self, place: str, source: Path, *, strip: bool = True) -> None:
         """Add a file. A native one is described, and stripped with its symbols set aside."""

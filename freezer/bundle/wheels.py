@@ -11,6 +11,7 @@ from pathlib import Path
 
 from freezer.bundle import architectures, bytecode, pruning
 from freezer.bundle.cache import Cache, DamagedEntry
+from freezer.bundle.launchers import is_launcher, relocated
 from freezer.bundle.layer import Layer, LayerWriter, cached_layer
 from freezer.bundle.places import Places, module_name, pack_place, source_pack_place
 from freezer.env import Environment, Interpreter, Wanted
@@ -19,7 +20,6 @@ from freezer.files import hash_file, worker_count
 from freezer.manifest.model import INTERNAL
 from freezer.progress import Step
 
-_LARGEST_LAUNCHER = 1 << 20
 _READS_SOURCE = re.compile(rb"getsource|jit\.script|triton\.jit|njit|numba\.jit|define_import_structure")
 
 
@@ -73,7 +73,12 @@ class WheelMaker:
                 raise self._changed(package, relative, environment)
             if relative in reasons:
                 pruned[reasons[relative]] += file.source.stat().st_size
-            elif place.startswith(f"{INTERNAL}/") and not _is_launcher(relative, file.source):
+            elif not place.startswith(f"{INTERNAL}/"):
+                continue
+            elif is_launcher(relative, file.source):
+                if script := relocated(place, file.source):
+                    writer.write(place, script, is_program=True)
+            else:
                 writer.copy(place, file.source)
                 copied = writer.files[place].sha256
                 if file.sha256 and file.sha256 != copied and file.sha256 != hash_file(file.source):
@@ -100,17 +105,6 @@ class WheelMaker:
             f"{file} of {package.name} was changed or removed after it was installed in {environment.prefix}.",
             f"Install {package.name} there again.",
         )
-
-
-def _is_launcher(relative: str, source: Path) -> bool:
-    """A script that the installer wrote, with the path of the build machine's Python in it."""
-    if not relative.startswith("../"):
-        return False
-    with source.open("rb") as file:
-        start = file.read(512)
-        if start.startswith(b"MZ"):  # on Windows a small program, which holds the script in a zip file
-            return source.stat().st_size < _LARGEST_LAUNCHER and b"__main__.py" in file.read()
-    return start.startswith(b"#!") and b"python" in start
 
 
 def _top_level_modules(places: Iterable[str]) -> list[str]:

@@ -24,12 +24,12 @@ _SYSTEM_CERTIFICATES = (
 def install(bundle: Bundle) -> None:
     adapters: dict[str, Callable[[Any], None]] = {
         "runpy": _run_packed_scripts,
+        "inspect": lambda module: _adapt_inspect(module, bundle),
         "_ssl": lambda module: _find_certificates(module, bundle),
         "_tkinter": lambda module: _find_tcl(bundle),
     }
     if bundle.settings["source_packs"]:
         sources.print_tracebacks_in_python()
-        adapters["inspect"] = sources.know_packed_files
         adapters["linecache"] = sources.read_packed_lines
         adapters["threading"] = sources.print_thread_tracebacks_in_python
     for package, (names, reason) in bundle.settings["left_out_names"].items():
@@ -51,6 +51,20 @@ def _run_packed_scripts(runpy: "Any") -> None:
         return (code, path) if len(arguments) == 2 else code  # the signature differs between patch releases
 
     runpy._get_code_from_file = from_pack_or_file
+
+
+def _adapt_inspect(inspect: "Any", bundle: Bundle) -> None:
+    if bundle.settings["source_packs"]:
+        sources.know_packed_files(inspect)
+    if position_in := getattr(inspect, "_get_code_position", None):
+
+        def position_if_known(code: object, offset: int) -> object:
+            try:
+                return position_in(code, offset)
+            except StopIteration:  # every stack starts in the boot script, which has no bytecode under Nuitka
+                return None, None, None, None
+
+        inspect._get_code_position = position_if_known
 
 
 def _find_certificates(ssl: "Any", bundle: Bundle) -> None:

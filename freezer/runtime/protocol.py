@@ -12,6 +12,7 @@ With TRACE_DIR set, each Python process of the app writes two files there:
 
   {"import": [names]}   import these in order and exit, in place of running the app. An import that raises
                         ends the trial with CANNOT_TELL
+  {"entry": []}         after those imports, look the entry's function up, without calling it
   {"lazy": [names]}     run the app with ARGs; these modules are not executed until one of their attributes is used
   {"stub": [names]}     these modules are never executed, and each of their attributes is a function that does nothing
   {"bytecode": [names]} these compiled modules run from their bytecode

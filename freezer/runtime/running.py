@@ -11,6 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import ModuleType, TracebackType
+    from typing import Any
 
 
 def new_main() -> "ModuleType":
@@ -56,11 +57,15 @@ def run_entry(bundle: Bundle) -> None:
         run_module(place, as_argv=False)
     else:
         new_main()
-        __import__(place)
-        target: object = sys.modules[place]
-        for attribute in function.split("."):
-            target = getattr(target, attribute)
-        sys.exit(target())  # type: ignore[operator]
+        sys.exit(find_function(place, function)())
+
+
+def find_function(module: str, function: str) -> "Any":
+    __import__(module)
+    target = sys.modules[module]
+    for attribute in function.split("."):
+        target = getattr(target, attribute)
+    return target
 
 
 def report_as_python_does(work: "Callable[[], None]") -> None:

@@ -38,6 +38,10 @@ def run(bundle: Bundle) -> None:
     elif "c" in given:
         sys.argv[:], sys.path[:0] = ["-c", *rest], first
         exec(compile(given["c"], "<string>", "exec", dont_inherit=True), running.new_main().__dict__)
+    elif rest and _is_the_app(bundle, os.path.abspath(rest[0])):
+        # `python *sys.argv` is how an app starts itself again, as Lightning does for each process of a training.
+        sys.argv[:], sys.path[:0] = rest, bundle.import_roots
+        running.run_entry(bundle)
     elif rest and rest[0] != "-":
         sys.argv[:] = rest
         _run_path(os.path.abspath(rest[0]), add_folder=bool(first))
@@ -66,6 +70,15 @@ def _parse(arguments: "list[str]") -> "tuple[list[tuple[str, str]], list[str]]":
             else:
                 _refuse(f"unknown or incomplete option {word}")
     return options, rest
+
+
+def _is_the_app(bundle: Bundle, path: str) -> bool:
+    """The executable may have been renamed."""
+    if os.path.realpath(os.path.dirname(path)) != os.path.realpath(bundle.home) or not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(64)
+    return start.startswith((b"\x7fELF", b"MZ")) and b"\0" in start
 
 
 def _run_path(path: str, *, add_folder: bool) -> None:

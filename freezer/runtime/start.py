@@ -54,6 +54,8 @@ def main(internal: str, is_stand_in: bool) -> None:
     finally:
         if trace:
             trace.write("$")
+    # After a plain return PyInstaller flushes the standard streams, and prints a traceback if the app closed one.
+    sys.exit()
 
 
 def _prepare_app(bundle: Bundle) -> None:

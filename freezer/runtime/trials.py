@@ -47,14 +47,17 @@ def run(bundle: Bundle, plan: "dict[str, list[str]]") -> None:
         return
     try:
         running.new_main()
-        running.report_as_python_does(lambda: _import_all(plan["import"]))
+        running.report_as_python_does(lambda: _import_all(bundle, plan))
     except SystemExit:
         sys.exit(protocol.CANNOT_TELL)
 
 
-def _import_all(names: "list[str]") -> None:
-    for name in names:
+def _import_all(bundle: Bundle, plan: "dict[str, list[str]]") -> None:
+    for name in plan["import"]:
         __import__(name)
+    kind, module, function = bundle.settings["entry"]
+    if kind == "function" and "entry" in plan:
+        running.find_function(module, function)
 
 
 class _Absences:

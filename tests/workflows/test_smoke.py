@@ -79,7 +79,7 @@ def test_server_is_asked_and_stopped(tmp_path):
     [('test "$FREEZER_START_CHECK" = 1', "json", "passed"), ("false", "json", "failed"), ("true", "gone", "failed")],
 )
 def test_bundle_without_cases_is_started_and_imported(tmp_path, script, module, outcome):
-    stand_in = """test "$1" = --freezer-trial; test "$(cat "$2")" = '{"import": ["json"]}'"""
+    stand_in = """test "$1" = --freezer-trial; test "$(cat "$2")" = '{"import": ["json"], "entry": []}'"""
     result = verdict(make_bundle(tmp_path, script, stand_in=stand_in, app_imports=(module,)))
     assert result.outcome == outcome
     assert "nothing more was tested" in result.notes[-1]

@@ -58,6 +58,19 @@ def test_recipe_line_cures_a_crash_of_compiled_code(project):
     project.build("--backend", "nuitka")
 
 
+@pytest.mark.usefixtures("prelocked")
+def test_recipe_line_cures_a_failure_of_compiled_code(project):
+    recipe = RECIPE.format(entry="app.py")
+    files = {"calm.py": "", "touchy.py": "WORD = 'wrong' if '__compiled__' in globals() else 'ok'"}
+    project.write({"recipe.toml": recipe, "app.py": "import calm, touchy\nprint(touchy.WORD)", **files})
+    line = only_case(project.try_build("--backend", "nuitka"))["fix"].partition("[build] ")[2]
+    assert line == 'uncompiled = ["touchy"]'
+    project.write({"recipe.toml": f"{recipe}[build]\n{line}\n"}).build("--backend", "nuitka")
+
+    project.write({"touchy.py": "WORD = 'wrong'"})
+    assert "uncompiled" not in only_case(project.try_build("--backend", "nuitka"))["fix"]
+
+
 def test_crash_that_the_sources_share_and_its_reports(project):
     files = {"cli.py": "import tool\n\ndef main():\n    tool.work()\n", "tool.py": ABORT_WHEN.format(True)}
     case = only_case(project.write({"recipe.toml": RECIPE.format(entry="cli:main"), **files}).try_build())

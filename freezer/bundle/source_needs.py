@@ -116,17 +116,23 @@ def find_needs(modules: Mapping[str, Module], *, jit: bool) -> Needs:
             source = dict.fromkeys(modules, "sources are listed") | source
         if _reads_own_file(module):
             source.setdefault(module.name, "it reads its own file")
-    bytecode = {user.name: rule["reason"] for rule in rules["bytecode"] for user in _users(modules, rule)}
-    return Needs(source, bytecode)
+    return Needs(source, {name: rule["reason"] for rule in rules["bytecode"] for name in _with_callers(modules, rule)})
 
 
-def _pattern(rule: Mapping[str, Any]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, rule["uses"])))
+def _with_callers(modules: Mapping[str, Module], rule: Mapping[str, Any]) -> set[str]:
+    users = {user.name for user in _users(modules, rule)}
+    if not users or not rule.get("callers"):
+        return users
+    return users | {name for name, module in modules.items() if users & _reached(modules, module.uses)}
+
+
+def _pattern(rule: Mapping[str, Any], key: str = "uses") -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, rule[key])))
 
 
 def _users(modules: Mapping[str, Module], rule: Mapping[str, Any]) -> list[Module]:
-    pattern = _pattern(rule)
-    return [module for module in modules.values() if any(map(pattern.match, module.uses))]
+    patterns = [_pattern(rule, key) for key in ("uses", "beside") if key in rule]
+    return [module for module in modules.values() if all(any(map(one.match, module.uses)) for one in patterns)]
 
 
 def _reached(modules: Mapping[str, Module], names: Iterable[str]) -> set[str]:

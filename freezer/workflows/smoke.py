@@ -17,6 +17,7 @@ from freezer.smoke.preflight import CannotRun
 from freezer.smoke.result import CaseResult, SmokeResult
 from freezer.smoke.session import BundleSession, Session
 from freezer.workflows.bisect import bisect_case, compare_unfrozen
+from freezer.workflows.miscompiled import blame_compiler
 
 _START_CASE = "start"
 _NOTHING_MORE = (
@@ -78,12 +79,18 @@ def _test(
                 except CannotRun as error:
                     result = CaseResult(session.name, case.name, "failed", 0, cause=error.cause, fix=error.fix, runs=0)
                 (step.note if result.outcome == "passed" else step.fail)(result.outcome)
-            yield _investigate(session, case, result, options, progress) if result.crash else result
+            yield _investigate(session, case, result, options, progress)
 
 
 def _investigate(
     session: _RememberingSession, case: Case, result: CaseResult, options: SmokeOptions, progress: Progress
 ) -> CaseResult:
+    if not result.crash:
+        manifest = session.manifest
+        is_suspect = result.outcome == "failed" and result.runs == 1 and manifest.compiled and manifest.cases
+        return (
+            blame_compiler(session, case, result, options.budget, progress) if is_suspect and options.bisect else result
+        )
     if options.bisect:
         result = bisect_case(session, case, result, session.latest, options.budget, progress)
     if options.unfrozen and session.manifest.cases:
@@ -95,6 +102,6 @@ def _check_start(session: BundleSession, case: Case) -> CaseResult:
     """Show that the executable boots and that the app's imports load, without running the app."""
     result = session.check(replace(case, env={protocol.START_CHECK: "1"}))
     if result.outcome == "passed":
-        imports = session.judge(case, session.run(case, {"import": session.manifest.app_imports}))
+        imports = session.judge(case, session.run(case, {"import": session.manifest.app_imports, "entry": []}))
         result = replace(imports, seconds=result.seconds + imports.seconds, runs=2)
     return replace(result, notes=(*result.notes, _NOTHING_MORE))

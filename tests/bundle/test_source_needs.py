@@ -86,3 +86,18 @@ def test_a_broken_module_stops_the_build_only_if_imported(tmp_path: Path, interp
 def test_ship_source_refuses_an_unknown_module(tmp_path: Path, interpreter: Interpreter) -> None:
     with pytest.raises(UsageError, match="'typo'"):
         read(tmp_path, interpreter, {}, 'ship-source = ["typo"]')
+
+
+def test_plugins_from_a_listing_need_every_source(tmp_path: Path) -> None:
+    listing = "import importlib, os\nnames = os.listdir('plugins')\n"
+    assert not needs(tmp_path, {"app.py": listing}).source
+    assert "bystander" in needs(tmp_path, {"app.py": listing + "importlib.import_module(names[0])"}).source
+
+
+def test_a_module_whose_variables_are_read_stays_bytecode(tmp_path: Path) -> None:
+    files = {
+        "spy.py": "import sys\ndef collect(): return sys._getframe(1).f_locals",
+        "caller.py": "import spy\ndef make(rate): return spy.collect()",
+        "model.py": "class Model:\n    def __init__(self, rate): self.save_hyperparameters()",
+    }
+    assert set(needs(tmp_path, files).bytecode) == {"spy", "caller", "model"}

@@ -1,0 +1,41 @@
+"""Tell whether a case fails, without crashing, only because Nuitka compiled some modules."""
+
+import time
+from dataclasses import replace
+
+from freezer.bisect.compiled import find_miscompiled, recipe_line
+from freezer.bisect.model import Change, Verdict
+from freezer.bisect.repeats import Inconsistent, NotReproduced, Repeater
+from freezer.bisect.strategies import OutOfTime
+from freezer.manifest.model import Case
+from freezer.progress import Progress
+from freezer.smoke.preflight import CannotRun
+from freezer.smoke.result import CaseResult
+from freezer.smoke.session import BundleSession
+
+
+def blame_compiler(
+    session: BundleSession, case: Case, result: CaseResult, budget: float, progress: Progress
+) -> CaseResult:
+    """The result as it is, unless the case passes from bytecode. A failure that comes and goes gets no answer."""
+    deadline = time.monotonic() + budget
+
+    def run(change: Change) -> Verdict:
+        if time.monotonic() > deadline:
+            raise OutOfTime
+        seen = session.judge(case, session.run(case, {"bytecode": sorted(change.bytecode)}))
+        return "no crash" if seen.outcome == "passed" else "same crash"
+
+    with progress.step(f"Run from bytecode: {case.name}") as step:
+        try:
+            culprits = find_miscompiled(Repeater(run), session.manifest.compiled)
+        except (OutOfTime, Inconsistent, NotReproduced, CannotRun):
+            culprits = ()
+        step.note(", ".join(culprits) or "no cure")
+    if not culprits:
+        return result
+    return replace(
+        result,
+        cause=f"It fails only when Nuitka compiles {', '.join(culprits)}. {result.cause}",
+        fix=f"Add to the recipe, and build again: [build] {recipe_line(culprits)}",
+    )

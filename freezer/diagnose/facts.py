@@ -3,7 +3,7 @@
 import re
 
 from freezer.diagnose.log import NEARBY, Log
-from freezer.diagnose.modules import module_facts
+from freezer.diagnose.modules import distribution_of, module_facts
 from freezer.diagnose.rules import Rule, table
 from freezer.diagnose.shipped import Shipped
 from freezer.diagnose.stacks import dump_facts
@@ -27,6 +27,8 @@ def gather(rule: Rule, match: re.Match[str], log: Log, shipped: Shipped | None) 
         facts["path"] = facts["path"].replace("\\\\", "\\")
     if "module" in facts:
         facts |= module_facts(facts["module"])
+    if "imports" in facts:
+        facts["wanted"] = ", ".join(map(distribution_of, facts["imports"].split(", ")))
     if "library" in facts:
         providers = table("libraries").items()
         facts["provider"] = next((text for name, text in providers if facts["library"].lower().startswith(name)), "")

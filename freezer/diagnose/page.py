@@ -19,13 +19,17 @@ dist/app/app 2>&1 | freezer explain -
 
 `explain` prints the root cause first, and exits with 0 whether or not it knows one. The log may have lost its line
 breaks, carry prefixes and colour codes, or be UTF-16. Of a long log it reads all, and examines the start, the end, and
-the surroundings of the first and last few errors of each sort. An error that a warning only quotes is no finding.
+the surroundings of the first and last few errors of each sort. An error that a warning only quotes is no finding,
+nor is a failed import that ends neither a traceback nor the app. A missing module, library or file that the app got
+over, before it failed in another way, is listed last.
 
 `build` and `smoke` apply the same rules to a case that does not pass. They also know the bundle, so they can name an
 empty file, a target that is not writable, or a folder beside the recipe that is not listed.
 
-The rules for an old NVIDIA driver, shared memory, two OpenMP runtimes, the numpy ABI and Windows are tested on
-messages, not on the faults themselves. The other rules are tested on programs that really fail.
+These rules are tested on messages, not on the faults themselves: those for the NVIDIA driver, GPU and shared memory,
+two OpenMP runtimes, the numpy ABI, torch without numpy, a model's files, templates, spaCy pipelines, packages that a
+library asks for, plain Nuitka and PyInstaller, and Windows. Each other rule is tested on a program that really fails,
+and the further messages that it knows, such as those of other libraries and shells, as text.
 
 Below, each fault has what the log says and freezer's answers, from the most general to those that need more evidence.
 """

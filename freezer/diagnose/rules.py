@@ -38,8 +38,11 @@ class Rule:
     before: tuple[re.Pattern[str], ...]
     after: tuple[re.Pattern[str], ...]
     wordings: tuple[Wording, ...]
+    alone: tuple[re.Pattern[str], ...] = ()
     hides: tuple[str, ...] = ()
     fatal: bool = False
+    raised: bool = False
+    optional: bool = False
     symptom: bool = False
     tools: bool = False
 
@@ -57,7 +60,7 @@ def table(name: str) -> Mapping[str, Any]:
 
 def _rule(written: dict[str, Any]) -> Rule:
     compiled: dict[str, Any] = {
-        key: tuple(map(re.compile, written.pop(key, ()))) for key in ("patterns", "before", "after")
+        key: tuple(map(re.compile, written.pop(key, ()))) for key in ("patterns", "alone", "before", "after")
     }
     wordings: list[Wording] = []
     for wording in reversed(written.pop("say")):

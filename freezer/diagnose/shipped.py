@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import tomli
+
 from freezer.diagnose.log import base_name
 from freezer.diagnose.modules import distribution_of, same_name
 from freezer.files import is_within
@@ -36,6 +38,10 @@ class Shipped:
             facts |= self._about_path(known["path"])
         if "module" in known:
             facts |= self._about_module(known["module"])
+        if "metadata" in known:
+            facts |= self._about_metadata(known["metadata"])
+        if "template" in known:
+            facts["unlisted"] = self._unlisted_templates(known["template"])
         if "hub" in known:
             facts["unlisted"] = self._unlisted_model(known.get("model", ""))
         if "unreadable" in known:
@@ -71,6 +77,31 @@ class Shipped:
         )
         places = (file.parent.relative_to(self.sources).as_posix() for file in files)
         return next((place for place in places if place[0] != "." and not (self.folder / place).exists()), "")
+
+    def _unlisted_templates(self, name: str) -> str:
+        """The log names a template, but not the folders that were searched."""
+        if not self.sources:
+            return ""
+        folders = (folder for depth in ("*", "*/*") for folder in sorted(self.sources.glob(depth)))
+        places = [each.relative_to(self.sources).as_posix() for each in folders if os.path.isfile(f"{each}/{name}")]
+        absent = [place for place in places if place[0] != "." and not (self.folder / place).exists()]
+        return min(absent, key=lambda place: base_name(place) != "templates", default="")
+
+    def _about_metadata(self, name: str) -> dict[str, str]:
+        """A distribution of the app's own name on an index would be somebody else's."""
+        if same_name(name, self._project_name()):
+            return {"own_project": "yes"}
+        if any(same_name(name, module.partition(".")[0]) for module in self.manifest.app_modules):
+            return {"own": "yes"}
+        return {"excluded": next((each for each in self.manifest.excluded if same_name(each, name)), ""), "classic": ""}
+
+    def _project_name(self) -> str:
+        if not self.sources:
+            return ""
+        try:
+            return str(tomli.loads((self.sources / "pyproject.toml").read_text("utf-8-sig"))["project"]["name"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return ""
 
     def _about_module(self, module: str) -> dict[str, str]:
         top, manifest = module.partition(".")[0], self.manifest

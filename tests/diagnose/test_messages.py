@@ -109,7 +109,7 @@ def test_the_pages_example_is_found_in_the_middle_of_a_long_log(rule):
 
 def test_patterns_repeat_a_bounded_number_of_times():
     for rule in load_rules():
-        for pattern in (*rule.patterns, *rule.before, *rule.after):
+        for pattern in (*rule.patterns, *rule.alone, *rule.before, *rule.after):
             assert not re.search(r"[*+]|,\}", re.sub(r"\\.|\[[^\]]*\]", "", pattern.pattern)), pattern
 
 

@@ -99,6 +99,46 @@ def test_a_crash_that_only_the_shell_reports(gcc, output):
     assert first(output("bash", "-c", "ulimit -c 0; ./app; true")).rule.id == "killed"
 
 
+def test_a_kill_that_only_the_shell_reports(output):
+    assert first(output("bash", "-c", "sh -c 'kill -9 $$'; true")).rule.id == "sigkill"
+
+
+def test_a_pool_whose_worker_dies(python):
+    log = python("""
+        import concurrent.futures, os
+        if __name__ == "__main__":
+            concurrent.futures.ProcessPoolExecutor(1).submit(os._exit, 1).result()
+    """)
+    assert first(log).rule.id == "pool-died"
+
+
+def test_a_pickle_of_a_class_that_is_gone(python):
+    log = python("import pickle\nclass Net: pass\nsaved = pickle.dumps(Net())\ndel Net\npickle.loads(saved)")
+    assert "Net in the main script" in first(log).cause
+
+
+def test_metadata_that_is_not_installed(python):
+    assert "metadata of absent-dist" in first(python("import importlib.metadata as m\nm.version('absent-dist')")).cause
+
+
+def test_an_import_error_that_the_app_got_over(python):
+    log = python("""
+        import sys, traceback
+        try:
+            import flash_attn
+        except ImportError:
+            traceback.print_exc()
+        print("epoch loss 0.1\\n" * 99, file=sys.stderr)
+        open("absent.txt")
+    """)
+    assert first(log).rule.id == "missing-file"
+
+
+def test_libraries_that_do_not_match(gcc, python):
+    gcc("extern int newer; int f() { return newer; }", "-shared", "-o", "fused.so")
+    assert "symbol newer, which is wanted for fused.so" in first(python("import fused")).cause
+
+
 def test_too_old_a_glibc(gcc, output, tmp_path):
     def library(version):
         (tmp_path / "versions").write_text(f"{version} {{ global: f; }};")

@@ -23,7 +23,7 @@ BARE_HOME = "/opt/my äpp"
 _TIMEOUT = 900
 _HOST_LIBRARIES = ("z", "c", "m", "mvec", "dl", "pthread", "rt", "util", "resolv", "nss_files")
 _HOST_FILES = ("/etc/passwd", "/etc/group", "/etc/hosts", "/sys", "/usr/lib/locale")
-_HOST_PROGRAMS = ("sh", "env", "echo", "cat", "true", "uname")
+_HOST_PROGRAMS = ("sh", "env", "echo", "cat", "true", "uname", "sort")
 
 
 @dataclass(frozen=True)

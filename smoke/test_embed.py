@@ -35,6 +35,15 @@ def recipe(requirements, build):
     return f"[app]\nname='app'\nentry='app.py'\n[environment]\nrequirements={requirements}\n[build]\n{build}\n"
 
 
+@pytest.mark.slow
+def test_an_embedded_module_that_copies_a_function_is_not_compiled(project):
+    copier = "import types\ndef one(): return 1\ncopy = types.FunctionType(one.__code__, {})"
+    wheel = project.wheel("copier", {"copier.py": copier})
+    project.write({"app.py": "import copier\nprint(copier.copy())", "recipe.toml": recipe([wheel], "embed=['copier']")})
+
+    assert printed(project.build("--backend", "nuitka", "--no-smoke").run()) == "1\n"
+
+
 def test_an_embedded_package_keeps_its_data_metadata_and_plugins(project, backend):
     wheels = [project.wheel("inner", LIBRARY, "3.1"), project.wheel("outer", {"outer.py": ""})]
     project.write({"app.py": APP, "recipe.toml": recipe(wheels, "embed=['inner']")})

@@ -20,7 +20,8 @@ from freezer.files import hash_file, worker_count
 from freezer.manifest.model import INTERNAL
 from freezer.progress import Step
 
-_READS_SOURCE = re.compile(rb"getsource|jit\.script|triton\.jit|njit|numba\.jit|define_import_structure")
+# FunctionType( copies a function's bytecode, which compiled code does not have.
+_READS_SOURCE = re.compile(rb"getsource|jit\.script|triton\.jit|njit|numba\.jit|define_import_structure|FunctionType\(")
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ def _survey(sources: dict[str, Path]) -> dict[str, list[str]]:
     reading, names = [], set()
     for place, path in sources.items():
         text = path.read_bytes()
-        if any(word in text for word in (b"getsource", b"jit", b"define_import")) and _READS_SOURCE.search(text):
+        if any(
+            word in text for word in (b"getsource", b"jit", b"define_import", b"FunctionType(")
+        ) and _READS_SOURCE.search(text):
             reading.append(place)
         if b"transformers" in text and "/site-packages/transformers/" not in place:
             names |= architectures.names_used_in(text.decode(errors="replace"))

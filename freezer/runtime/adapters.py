@@ -25,6 +25,7 @@ def install(bundle: Bundle) -> None:
     adapters: dict[str, Callable[[Any], None]] = {
         "runpy": _run_packed_scripts,
         "inspect": lambda module: _adapt_inspect(module, bundle),
+        "traceback": _allow_frames_without_bytecode,
         "_ssl": lambda module: _find_certificates(module, bundle),
         "_tkinter": lambda module: _find_tcl(bundle),
     }
@@ -56,15 +57,20 @@ def _run_packed_scripts(runpy: "Any") -> None:
 def _adapt_inspect(inspect: "Any", bundle: Bundle) -> None:
     if bundle.settings["source_packs"]:
         sources.know_packed_files(inspect)
-    if position_in := getattr(inspect, "_get_code_position", None):
+    _allow_frames_without_bytecode(inspect)
+
+
+def _allow_frames_without_bytecode(module: "Any") -> None:
+    """Under Nuitka every stack starts in one, that of the boot script."""
+    if position_in := getattr(module, "_get_code_position", None):
 
         def position_if_known(code: object, offset: int) -> object:
             try:
                 return position_in(code, offset)
-            except StopIteration:  # every stack starts in the boot script, which has no bytecode under Nuitka
+            except StopIteration:
                 return None, None, None, None
 
-        inspect._get_code_position = position_if_known
+        module._get_code_position = position_if_known
 
 
 def _find_certificates(ssl: "Any", bundle: Bundle) -> None:

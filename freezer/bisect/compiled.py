@@ -21,9 +21,24 @@ def find_miscompiled(repeater: Repeater[Change], compiled: Sequence[str]) -> tup
         if not found:
             return ()
         culprits += found
-        cured = frozenset(name for name in compiled if any(f"{name}.".startswith(f"{c}.") for c in culprits))
+        cured = _with_their_modules(culprits, compiled)
+    if len(culprits) > 1 and not _each_is_needed(repeater, culprits, compiled):
+        return ()
     repeater.reproduce_again(Change())
     return culprits
+
+
+def _each_is_needed(repeater: Repeater[Change], culprits: Sequence[str], compiled: Sequence[str]) -> bool:
+    """In fresh runs, since a passing disturbance such as a full disk makes a round blame whoever comes first."""
+    for culprit in culprits:
+        others = _with_their_modules([name for name in culprits if name != culprit], compiled)
+        if culprit not in others:
+            repeater.reproduce_again(Change(bytecode=others))
+    return repeater.firm_verdict(Change(bytecode=_with_their_modules(culprits, compiled)), at_least=3) == "no crash"
+
+
+def _with_their_modules(names: Sequence[str], compiled: Sequence[str]) -> frozenset[str]:
+    return frozenset(module for module in compiled if any(f"{module}.".startswith(f"{name}.") for name in names))
 
 
 def _search(repeater: Repeater[Change], compiled: Sequence[str], cured: frozenset[str]) -> tuple[str, ...]:

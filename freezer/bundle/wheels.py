@@ -20,8 +20,10 @@ from freezer.files import hash_file, worker_count
 from freezer.manifest.model import INTERNAL
 from freezer.progress import Step
 
-# FunctionType( copies a function's bytecode, which compiled code does not have.
-_READS_SOURCE = re.compile(rb"getsource|jit\.script|triton\.jit|njit|numba\.jit|define_import_structure|FunctionType\(")
+# The last two copy a function's bytecode, which compiled code does not have.
+_READS_SOURCE = re.compile(
+    rb"getsource|jit\.script|triton\.jit|njit|numba\.jit|define_import_structure|FunctionType\(|copy_func\("
+)
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def _survey(sources: dict[str, Path]) -> dict[str, list[str]]:
     for place, path in sources.items():
         text = path.read_bytes()
         if any(
-            word in text for word in (b"getsource", b"jit", b"define_import", b"FunctionType(")
+            word in text for word in (b"getsource", b"jit", b"define_import", b"FunctionType(", b"copy_func(")
         ) and _READS_SOURCE.search(text):
             reading.append(place)
         if b"transformers" in text and "/site-packages/transformers/" not in place:

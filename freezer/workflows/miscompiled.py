@@ -24,7 +24,9 @@ def blame_compiler(
         if time.monotonic() > deadline:
             raise OutOfTime
         seen = session.judge(case, session.run(case, {"bytecode": sorted(change.bytecode)}))
-        return "no crash" if seen.outcome == "passed" else "same crash"
+        if seen.outcome == "passed":
+            return "no crash"
+        return "same crash" if (seen.outcome, seen.status) == (result.outcome, result.status) else "cannot tell"
 
     with progress.step(f"Run from bytecode: {case.name}") as step:
         try:

@@ -125,3 +125,14 @@ def test_modules_that_the_app_cannot_do_without_stay_suspected(crash):
         return Observation("cannot tell" if change.stubbed else "same crash", frozenset({"a", "pkg", "pkg.ext"}))
 
     assert re.search(r"cannot do without (pkg.ext, )?a\b", bisect_modules(suspects(crash), try_change, Step()).summary)
+
+
+@pytest.mark.parametrize(("first", "last"), [(2, 6), (3, 12), (4, 9), (4, 20)])
+def test_a_passing_disturbance_puts_no_innocent_into_the_recipe_line(first, last):
+    runs = []
+
+    def crashes(change, _):
+        runs.append(change)
+        return first <= len(runs) <= last or "pkg" not in change.bytecode
+
+    assert bisect(crashes, compiled=("a", "b", "pkg")).recipe_line in (None, 'uncompiled = ["pkg"]')

@@ -21,6 +21,8 @@ _ON_WINDOWS = (
     "--nofollow-import-to=_asyncio,_bz2,_ctypes,_decimal,_elementtree,_hashlib,_lzma,_msi,_multiprocessing,_overlapped"
     ",_queue,_socket,_sqlite3,_ssl,_tkinter,_uuid,_wmi,_zoneinfo,pyexpat,select,unicodedata,winsound",
 )
+# Nuitka imports inspect before the boot script runs, and looks for its extensions beside the executable.
+_NEEDED_TO_START = {"python3.13": ("_opcode.so",)}
 # These rewrite or add modules on behalf of a classic freeze. One of them turns torch.compile off.
 _REWRITING_PLUGINS = "anti-bloat,implicit-imports,options-nanny,transformers,multiprocessing,pkg-resources"
 _FOR_EXECUTABLES_ONLY = re.compile(
@@ -64,6 +66,8 @@ class Nuitka:
             place = path.relative_to(output).as_posix()
             if path.name.startswith("libpython"):
                 files[f"_internal/{place}"] = path
+            elif place in _NEEDED_TO_START.get(job.tools.site_packages.parent.name, ()):
+                files[place] = files[f"_internal/{place}"] = path
             elif not re.fullmatch(r"[^/]+\.so[.\d]*", place):  # the standard library's, which ships whole anyway
                 files[place] = path
         program = files[EXECUTABLE]

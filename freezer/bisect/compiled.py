@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from freezer.bisect.model import Change
 from freezer.bisect.repeats import Repeater
 from freezer.bisect.search import Search
+from freezer.bundle.places import is_or_inside
 
 
 def find_miscompiled(repeater: Repeater[Change], compiled: Sequence[str]) -> tuple[str, ...]:
@@ -38,7 +39,7 @@ def _each_is_needed(repeater: Repeater[Change], culprits: Sequence[str], compile
 
 
 def _with_their_modules(names: Sequence[str], compiled: Sequence[str]) -> frozenset[str]:
-    return frozenset(module for module in compiled if any(f"{module}.".startswith(f"{name}.") for name in names))
+    return frozenset(module for module in compiled if any(is_or_inside(module, name) for name in names))
 
 
 def _search(repeater: Repeater[Change], compiled: Sequence[str], cured: frozenset[str]) -> tuple[str, ...]:
@@ -48,3 +49,7 @@ def _search(repeater: Repeater[Change], compiled: Sequence[str], cured: frozense
 
 def recipe_line(culprits: Sequence[str]) -> str:
     return f"uncompiled = {json.dumps(culprits)}"
+
+
+def advice_to_add(line: str) -> str:
+    return f"Add to the recipe, and build again: [build] {line}"

@@ -1,7 +1,6 @@
 """The dependency layer: one cached piece for each locked distribution."""
 
 import posixpath
-import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -20,9 +19,9 @@ from freezer.files import hash_file, worker_count
 from freezer.manifest.model import INTERNAL
 from freezer.progress import Step
 
-# The last two copy a function's bytecode, which compiled code does not have.
-_READS_SOURCE = re.compile(
-    rb"getsource|jit\.script|triton\.jit|njit|numba\.jit|define_import_structure|FunctionType\(|copy_func\("
+_READS_SOURCE = (
+    *(b"getsource", b"jit.script", b"triton.jit", b"njit", b"numba.jit", b"define_import_structure"),
+    *(b"FunctionType(", b"copy_func("),  # these copy a function's bytecode, which compiled code does not have
 )
 
 
@@ -119,9 +118,7 @@ def _survey(sources: dict[str, Path]) -> dict[str, list[str]]:
     reading, names = [], set()
     for place, path in sources.items():
         text = path.read_bytes()
-        if any(
-            word in text for word in (b"getsource", b"jit", b"define_import", b"FunctionType(", b"copy_func(")
-        ) and _READS_SOURCE.search(text):
+        if any(word in text for word in _READS_SOURCE):
             reading.append(place)
         if b"transformers" in text and "/site-packages/transformers/" not in place:
             names |= architectures.names_used_in(text.decode(errors="replace"))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from freezer.bisect.compiled import advice_to_add
 from freezer.bisect.model import Bisection, Change, Observation, Verdict
 from freezer.bisect.repeats import runs_to_see
 from freezer.bisect.strategies import OutOfTime, bisect_modules
@@ -64,7 +65,7 @@ def _imported_entry(bundle: Path) -> str | None:
 def _fix(bisection: Bisection, suspects: Suspects) -> str | None:
     """None where the advice that the signal gave still stands."""
     if bisection.recipe_line:
-        return f"Add to the recipe, and build again: [build] {bisection.recipe_line}"
+        return advice_to_add(bisection.recipe_line)
     names = ", ".join(bisection.culprits)
     if len(bisection.culprits) > 1:
         return f"Import {names} in another order, drop one of them, or use versions that work together."

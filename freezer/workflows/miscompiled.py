@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from freezer.bisect.compiled import find_miscompiled, recipe_line
+from freezer.bisect.compiled import advice_to_add, find_miscompiled, recipe_line
 from freezer.bisect.model import Change, Verdict
 from freezer.bisect.repeats import Inconsistent, NotReproduced, Repeater
 from freezer.bisect.strategies import OutOfTime
@@ -39,5 +39,5 @@ def blame_compiler(
     return replace(
         result,
         cause=f"It fails only when Nuitka compiles {', '.join(culprits)}. {result.cause}",
-        fix=f"Add to the recipe, and build again: [build] {recipe_line(culprits)}",
+        fix=advice_to_add(recipe_line(culprits)),
     )

@@ -3,7 +3,7 @@
 import json
 import marshal
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,12 +22,16 @@ _PLAIN_MARSHAL = 2
 
 @dataclass
 class Compiled:
-    code: dict[str, bytes] = field(default_factory=dict)  # compressed
+    code: dict[str, bytes] = field(default_factory=dict)  # zlib streams
     errors: dict[str, str] = field(default_factory=dict)
 
 
 def compile_sources(
-    sources: Mapping[str, Path], interpreter: Interpreter, scratch: Path, names: Mapping[str, str] | None = None
+    sources: Mapping[str, Path],
+    interpreter: Interpreter,
+    scratch: Path,
+    names: Mapping[str, str] | None = None,
+    uncompressed: Container[str] = (),
 ) -> Compiled:
     """Compile each source. `names` are the file names that the code keeps, where they differ from its key."""
     places = sorted(sources)
@@ -35,7 +39,8 @@ def compile_sources(
     def compile_batch(start: int) -> Iterator[tuple[str, int, bytes]]:
         batch = places[start : start + _BATCH]
         job, result = scratch / f"{start}.job", scratch / f"{start}.result"
-        job.write_text(json.dumps([[str(sources[place]), (names or {}).get(place, place)] for place in batch]))
+        tasks = [[str(sources[place]), (names or {}).get(place, place), place not in uncompressed] for place in batch]
+        job.write_text(json.dumps(tasks))
         command: list[str | Path] = [interpreter.executable, "-B", "-S", "-s", _WORKER, job, result]
         done = run(command, env=tool_environment(PYTHONHASHSEED="0", PYTHONSAFEPATH="1"))
         if done.status:

@@ -1,7 +1,7 @@
 """Run by the app's own Python: compile_worker.py JOB RESULT.
 
-JOB lists [source, name in tracebacks]. RESULT gets, for each, a signed length and then that many bytes: the
-compressed code or, after a negative length, the reason why it does not compile.
+JOB lists [source, name in tracebacks, whether to compress]. RESULT gets, for each, a signed length and then that many
+bytes: the code as a zlib stream or, after a negative length, the reason why it does not compile.
 """
 
 import json
@@ -16,12 +16,12 @@ def main(job: str, result: str) -> None:
     with open(job, encoding="utf-8") as file:
         sources = json.load(file)
     with open(result, "wb") as output:
-        for path, name in sources:
+        for path, name, compress in sources:
             with open(path, "rb") as source:
                 text = source.read()
             try:
                 code = compile(text, name, "exec", dont_inherit=True)
-                content, sign = zlib.compress(marshal.dumps(code), 4), 1
+                content, sign = zlib.compress(marshal.dumps(code), 4 if compress else 0), 1
             except (SyntaxError, ValueError, RecursionError) as error:
                 reason = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else str(error)
                 content, sign = reason.encode(), -1

@@ -40,6 +40,10 @@ def compressed_sources(*, for_compilers: bool = False) -> set[str]:
     return set(table["compressed"]) - set(table["files-for-compilers"] if for_compilers else ())
 
 
+def uncompressed_bytecode() -> dict[str, list[str]]:
+    return dict(_table()["uncompressed-bytecode"])
+
+
 def unused_tests(files: Mapping[str, Path]) -> set[str]:
     """Test modules, unless the rest of the distribution names them. Their folders' helpers stay."""
     tests = {place: match[1] for place in files if (match := _TEST_MODULE.fullmatch(place))}

@@ -28,7 +28,7 @@ _RUNTIME_FOLDER = Path(__file__).parents[1] / "runtime"
 # In the order of their loading: each may import only those before it.
 _RUNTIME_MODULES = (
     *("protocol", "unpacked", "layout", "packs", "compiled", "importer", "watching", "tracing", "interpreter"),
-    *("sources", "adapters", "crash_log", "run_log", "data", "running", "stand_in", "trials", "start"),
+    *("sources", "shortcuts", "adapters", "crash_log", "run_log", "data", "running", "stand_in", "trials", "start"),
 )
 # Under this name Python leaves their frames out of tracebacks and of the count for a warning's origin.
 _IMPORT_MACHINERY = ("compiled", "importer", "watching", "tracing", "crash_log", "trials")

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from freezer.bundle import architectures, bytecode, pruning
+from freezer.bundle import architectures, bytecode, pruning, startup
 from freezer.bundle.cache import Cache, DamagedEntry
 from freezer.bundle.launchers import is_launcher, relocated
 from freezer.bundle.layer import Layer, LayerWriter, cached_layer
@@ -33,6 +33,7 @@ class WheelMaker:
     strip_version: str
     environment: Callable[[], Environment]  # made only when a piece is not cached
     compressed: set[str] = field(default_factory=pruning.compressed_sources)
+    uncompressed: dict[str, list[str]] = field(default_factory=pruning.uncompressed_bytecode)
 
     def make_all(self, wanted: Sequence[Wanted], request: architectures.Request | None, step: Step) -> dict[str, Layer]:
         step.expect(len(wanted), "packages")
@@ -51,7 +52,9 @@ class WheelMaker:
     def _make(self, package: Wanted, request: architectures.Request | None) -> Layer:
         rules = [rule for rule in self.rules if rule.distribution in ("*", package.name)]
         inputs = (package.name, package.identity, self.interpreter.identity, self.strip_version, rules, request)
-        place = self.cache.place("wheels", *inputs, package.name in self.compressed)
+        place = self.cache.place(
+            "wheels", *inputs, package.name in self.compressed, self.uncompressed.get(package.name)
+        )
         return cached_layer(self.cache, place, lambda writer: self._fill(writer, package, rules, request))
 
     def _fill(
@@ -87,7 +90,8 @@ class WheelMaker:
                     raise self._changed(package, relative, environment)
                 if relative.endswith(".py") and not relative.startswith("../"):
                     sources[place] = writer.path_of(place)
-        code = bytecode.compile_sources(sources, self.interpreter, writer.scratch).code
+        early = startup.loaded_with(self.uncompressed.get(package.name, ()), sources, site_packages)
+        code = bytecode.compile_sources(sources, self.interpreter, writer.scratch, uncompressed=early).code
         writer.write(pack_place(package.name), bytecode.pack(code))
         if package.name in self.compressed:
             with ThreadPoolExecutor(worker_count()) as pool:

@@ -33,3 +33,13 @@ def test_many_modules_compile_to_the_same_bytes_anywhere(tmp_path: Path, interpr
     first, second = (bytecode.compile_sources(write(tmp_path / n, texts), interpreter, tmp_path) for n in "ab")
     assert first == second
     assert all(f"c{number}".encode() in zlib.decompress(first.code[f"m{number}.py"]) for number in range(450))
+
+
+def test_chosen_modules_stay_uncompressed_and_are_read_alike(tmp_path, interpreter):
+    text = f"WORDS = {'word ' * 200!r}"
+    sources = write(tmp_path / "sources", {"early.py": text, "late.py": text})
+
+    code = bytecode.compile_sources(sources, interpreter, tmp_path, uncompressed={"early.py"}).code
+
+    assert zlib.decompress(code["early.py"]) in code["early.py"]
+    assert len(code["late.py"]) < 300

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from . import protocol, sources
+from . import protocol, shortcuts, sources
 from .importer import PackLoader
 from .layout import Bundle
 from .watching import adapt_after_import
@@ -25,6 +25,7 @@ def install(bundle: Bundle) -> None:
     adapters: dict[str, Callable[[Any], None]] = {
         "runpy": _run_packed_scripts,
         "inspect": lambda module: _adapt_inspect(module, bundle),
+        "dataclasses": shortcuts.compile_methods_once,
         "traceback": _allow_frames_without_bytecode,
         "_ssl": lambda module: _find_certificates(module, bundle),
         "_tkinter": lambda module: _find_tcl(bundle),
@@ -58,6 +59,7 @@ def _adapt_inspect(inspect: "Any", bundle: Bundle) -> None:
     if bundle.settings["source_packs"]:
         sources.know_packed_files(inspect)
     _allow_frames_without_bytecode(inspect)
+    shortcuts.find_modules_of_frames(inspect, bundle.site_packages)
 
 
 def _allow_frames_without_bytecode(module: "Any") -> None:

@@ -18,6 +18,12 @@ MESSAGES = [
     ("RuntimeError: Found no NVIDIA driver on your system. Please check", "no NVIDIA driver"),
     ("OSError: libcuda.so.1: cannot open shared object file: No such file or directory", "no NVIDIA driver"),
     ("RuntimeError: The NVIDIA driver on your system is too old (found version 11040).", "too old"),
+    ("RuntimeError: CUDA error: no kernel image is available for execution on the device", "generation of GPU"),
+    ("ImportError: libct2-bc15.so.4.5.0: cannot enable executable stack as shared object requires", "libct2-bc15.so"),
+    (
+        "LookupError: \n****\n  Resource punkt not found.\n  Please use the NLTK Downloader",
+        "data punkt",
+    ),
     ("torch.cuda.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", "The GPU"),
     ("AssertionError: Torch not compiled with CUDA enabled", "train.py, line 7"),
     ("RuntimeError: unable to mmap 0 bytes from file <d/x y.bin>: Invalid argument (22)", "d/x y.bin"),

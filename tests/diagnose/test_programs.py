@@ -1,5 +1,6 @@
 """Faults that need no freezing: small programs really fail, and their output is diagnosed."""
 
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -159,3 +160,20 @@ def test_an_extension_for_another_torch(gcc, python):
 
 def test_a_compiler_without_pythons_headers(gcc):
     assert "python3-dev" in first(gcc("#include <Python.h>", "-E", "-nostdinc", "-I.")).fix
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_certificate_that_nobody_vouches_for(output, python):
+    output("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=a", "-keyout", "key", "-out", "crt")
+    log = python("""
+        import contextlib, ssl
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain("crt", "key")
+        up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+        server = context.wrap_bio(up, down, server_side=True)
+        client = ssl.create_default_context().wrap_bio(down, up, server_hostname="a")
+        for side in (client, server, client):
+            with contextlib.suppress(ssl.SSLWantReadError):
+                side.do_handshake()
+    """)
+    assert "SSL_CERT_FILE" in first(log).fix

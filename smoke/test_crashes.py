@@ -5,11 +5,10 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-import tomli
 
-from smoke.projects import BACKENDS, CHECKOUT, capture, printed
+from smoke.projects import BACKENDS, capture, printed
+from tests.crash.cases import CASES, TRUTHS
 
-CASES = CHECKOUT / "tests" / "fixtures" / "crashes"
 IN_CI = {("pyinstaller", "import_order"), ("pyinstaller", "late_corruption"), ("nuitka", "spawn_worker")}
 RECIPE = '[app]\nname = "demo"\nentry = "{entry}"\n\n[[smoke]]\nname = "run"\nstdout-contains = "ok"\n'
 ABORT_WHEN = "import os\n\ndef work():\n    if {}:\n        os.abort()\n"
@@ -19,7 +18,7 @@ needs_compiler = pytest.mark.skipif(not shutil.which("gcc"), reason="the crashin
 
 def every_case():
     for backend in BACKENDS:
-        for name in sorted(truth.parent.name for truth in CASES.glob("*/truth.toml")):
+        for name in TRUTHS:
             yield pytest.param(backend, name, marks=() if (backend, name) in IN_CI else pytest.mark.slow)
 
 
@@ -36,7 +35,7 @@ def bisected(project, files, entry="app.py"):
 @needs_compiler
 @pytest.mark.parametrize(("chosen", "name"), list(every_case()))
 def test_known_crash(project, chosen, name):
-    truth = tomli.loads((CASES / name / "truth.toml").read_text())
+    truth = TRUTHS[name]
     printed(capture([sys.executable, CASES / "make.py", CASES / name, project.folder]))
     bundle = project.build("--no-smoke", "--backend", chosen)
     flaky = truth.get("repeats")

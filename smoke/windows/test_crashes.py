@@ -3,12 +3,10 @@
 import sys
 
 import pytest
-import tomli
 
-from smoke.projects import CHECKOUT, capture, printed
+from smoke.projects import capture, printed
+from tests.crash.cases import CASES, TRUTHS
 
-CASES = CHECKOUT / "tests" / "fixtures" / "crashes"
-TRUTHS = {path.parent.name: tomli.loads(path.read_text()) for path in sorted(CASES.glob("*/truth.toml"))}
 CHOSEN = [
     *(("pyinstaller", name) for name, truth in TRUTHS.items() if truth.get("windows")),
     *(("nuitka", name) for name in ("deep_import", "late_corruption")),

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-import tomli
 
 import freezer
 from freezer.crash import supervise
@@ -25,12 +24,11 @@ from freezer.smoke.environment import scrubbed_environment
 from freezer.smoke.layout import Layout
 from freezer.smoke.sandbox import Sandbox
 from freezer.workflows.explain import explain
+from tests.crash.cases import TRUTHS, run_and_check
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows or Wine")
 
 ROOT = Path(freezer.__file__).parents[1]
-CASES = Path(__file__).parents[2] / "tests" / "fixtures" / "crashes"
-TRUTHS = {path.parent.name: tomli.loads(path.read_text("utf-8")) for path in sorted(CASES.glob("*/truth.toml"))}
 ACCESS_VIOLATION = "EXCEPTION_ACCESS_VIOLATION"
 # A program that MinGW built turns an uncaught exception of GCC's into abort().
 EXCEPTIONS = {
@@ -86,31 +84,9 @@ def run(tmp_path, bundle, faults):
 
 @pytest.mark.parametrize("name", [name for name, truth in TRUTHS.items() if truth.get("windows")])
 def test_case(name, bundle, run):
-    truth = TRUTHS[name]
-    subprocess.run([sys.executable, CASES / "make.py", CASES / name, bundle], check=True)
-    if truth.get("repeats"):
-        (bundle / "app.py").write_text("import random; random.SystemRandom.random = lambda _: 0\nimport flaky_app")
-        (bundle / "flaky_app.py").write_bytes((CASES / name / "app.py").read_bytes())
-
-    result = run(timeout=HANG_SECONDS if truth["outcome"] == "hung" else 120)
-
-    crash = result.crash
-    if truth["outcome"] == "passed":
-        assert (crash, result.status, result.stdout.read_text()) == (None, 0, "ok\n")
-        return
-    assert crash.signal in EXCEPTIONS.get(name, {ACCESS_VIOLATION})
-    assert crash.library.split(".")[0] == truth["library"]
-    assert not Path(crash.library_path).is_absolute() and (bundle / crash.library_path).is_file()
-    assert result.timed_out == (truth["outcome"] == "hung")
-    assert crash.at_exit == (name == "at_exit")
-    assert crash.stack_overflow == (name == "stack_overflow")
-    assert crash.is_main == (name != "spawn_worker")
-    if name != "at_exit":
-        assert crash.python_threads[0].faulting == (name != "native_thread")
-        assert any(frame.file.endswith("app.py") for frame in crash.python_threads[0].frames)
+    if crash := run_and_check(name, bundle, run, HANG_SECONDS):
+        assert crash.signal in EXCEPTIONS.get(name, {ACCESS_VIOLATION})
     if name == "deep_import":
-        assert crash.imports == ("deep", "deep.mid", "deep.mid.low", "deep.mid.low._deep")
-        assert (crash.address, crash.access, crash.native_stack[0].symbol) == (0, "write", "PyInit__deep")
         assert "_PyEval_EvalFrameDefault" in [frame.symbol for frame in crash.native_stack]
 
 

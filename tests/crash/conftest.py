@@ -14,6 +14,8 @@ import freezer
 from freezer.crash import supervise
 from freezer.crash.model import Launch
 
+pytest.register_assert_rewrite("tests.crash.cases")
+
 SITECUSTOMIZE = f"""
 import atexit, os, sys
 sys.path.append({str(Path(freezer.__file__).parents[1])!r})

@@ -102,12 +102,12 @@ jobs:
         env:
           LOCK: ${{ matrix.lock }}
         run: |
-          lock=$(sha256sum < "$LOCK" | cut -c 1-32)
-          printf 'lock=%s\nfolder=%s\n' "$lock" "$(freezer cache dir)" >> "$GITHUB_OUTPUT"
+          inputs=$(cat "$LOCK" "$RUNNER_TEMP"/wheel/*.whl | sha256sum | cut -c 1-32)
+          printf 'inputs=%s\nfolder=%s\n' "$inputs" "$(freezer cache dir)" >> "$GITHUB_OUTPUT"
       - uses: actions/cache@v5
         with:
           path: ${{ steps.layers.outputs.folder }}
-          key: freezer-${{ matrix.id }}-${{ matrix.runner }}-${{ steps.layers.outputs.lock }}
+          key: freezer-${{ matrix.id }}-${{ matrix.runner }}-${{ steps.layers.outputs.inputs }}
           restore-keys: freezer-${{ matrix.id }}-${{ matrix.runner }}-
       - name: Build
         env:

@@ -4,6 +4,7 @@ An entry is `<kind>/<key>`. What belongs to it is beside it, as `<key>.<suffix>`
 """
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -15,10 +16,10 @@ from filelock import FileLock
 
 from freezer.errors import BuildError
 from freezer.files import digest_of, hash_file, remove_tree
-from freezer.version import __version__
 
 LOCK, SIZE, DRAFT = ".lock", ".size", ".draft-"
 
+_PACKAGE = Path(__file__).parents[1]
 _TAG_NAME = "CACHEDIR.TAG"
 _TAG = b"Signature: 8a477f597d28d172789f06886806bc55\n# freezer's cache. See https://bford.info/cachedir/\n"
 _INVENTORY = "freezer-inventory.json"
@@ -46,7 +47,7 @@ class Cache:
         return cls(Path(os.path.expanduser(folder)).absolute())
 
     def place(self, kind: str, *inputs: object) -> Path:
-        return self.root / kind / _key(kind, digest_of(__version__, *inputs))
+        return self.root / kind / _key(kind, digest_of(code_digest(_PACKAGE), *inputs))
 
     def entry(self, place: Path, make: Callable[[Path], object]) -> Path:
         """Return `place`, first having `make` fill an empty folder for it if it is not there."""
@@ -103,6 +104,13 @@ class Cache:
 def is_key(kind: str, name: str) -> bool:
     """A key ends in a checksum, which tells an entry from anything else in the same folder."""
     return name == _key(kind, name)
+
+
+@functools.cache
+def code_digest(package: Path) -> str:
+    """Part of every key. A version would not do: installs from two commits can have the same one."""
+    files = (file.path for file in _files_in(package) if file.name.endswith((".py", ".toml", ".s")))
+    return digest_of(sorted(map(hash_file, files)))
 
 
 def discard(place: Path) -> None:

@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from freezer.bundle import cache as caching
 from freezer.bundle.cache import Cache, DamagedEntry
 from freezer.bundle.fingerprints import Fingerprints
 from freezer.bundle.layer import Layer, LayerWriter, cached_layer
 from freezer.files import hash_file
+from tests.bundle.folders import write
 
 
 def test_an_entry_is_made_once_however_many_ask(cache: Cache) -> None:
@@ -57,3 +59,16 @@ def test_damaged_fingerprints_are_forgotten(tmp_path: Path, content: str) -> Non
     file = tmp_path / "fingerprints"
     file.write_text(content.replace("%s", file.as_posix()))
     assert Fingerprints(file).hash_of(file.as_posix(), file.stat()) == hash_file(file)
+
+
+def test_keys_follow_freezers_code_and_not_its_folder(cache, tmp_path, monkeypatch):
+    def key_with(name, files):
+        write(tmp_path / name, {"bundle/wheels.py": "", "bundle/pruning.toml": "", **files})
+        monkeypatch.setattr(caching, "_PACKAGE", tmp_path / name)
+        return cache.place("wheels", "torch")
+
+    first = key_with("first", {})
+
+    assert key_with("moved", {"bundle/__pycache__/wheels.pyc": "run"}) == first
+    assert key_with("code", {"bundle/wheels.py": "pass"}) != first
+    assert key_with("rules", {"bundle/pruning.toml": "a = 1"}) != first

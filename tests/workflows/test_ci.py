@@ -90,6 +90,17 @@ def test_the_workflow_stops_rather_than_install_a_bare_name(capsys, source):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs GNU's tools")
+def test_the_saved_cache_is_replaced_when_the_lock_or_freezer_changes(capsys):
+    freezer(capsys, "ci", recipe())
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    for lock, wheel in ("aa", "aa", "ba", "ab"):
+        write(Path(), {"lock": lock, "wheel/freezer.whl": wheel})
+        run_step("build", "Find the layer cache", LOCK="lock", RUNNER_TEMP=".", GITHUB_OUTPUT="output", PATH=path)
+    keys = [line for line in Path("output").read_text().splitlines() if line.startswith("inputs=")]
+    assert keys[0] == keys[1] and len(set(keys)) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GNU's tools")
 @pytest.mark.parametrize("damaged", [False, True])
 def test_publishing_joins_the_checksums_and_checks_them(capsys, damaged):
     freezer(capsys, "ci", recipe())

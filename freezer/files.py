@@ -14,6 +14,8 @@ from freezer.links import is_link
 
 _CHUNK = 1 << 20
 _ZEROS = bytes(_CHUNK)
+# Linux caches a file in pieces as large as its writes, and an app that maps one byte is charged for the whole piece.
+_WRITE = 1 << 16
 
 
 def digest_of(*parts: object) -> str:
@@ -42,7 +44,8 @@ def copy_and_hash(source: str | Path, copy: str | Path, on_bytes: Callable[[int]
                 writer.seek(_CHUNK, os.SEEK_CUR)
                 has_holes = True
             else:
-                writer.write(chunk)
+                whole = memoryview(chunk)
+                writer.writelines(whole[start : start + _WRITE] for start in range(0, len(chunk), _WRITE))
             if on_bytes:
                 on_bytes(len(chunk))
         if has_holes:

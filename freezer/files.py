@@ -78,6 +78,20 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def sealed(content: bytes) -> bytes:
+    """With its checksum on a first line."""
+    return hashlib.sha256(content).hexdigest().encode() + b"\n" + content
+
+
+def read_sealed(path: Path) -> bytes | None:
+    """None if the file is gone, or is not what `sealed` gave."""
+    try:
+        checksum, _, content = path.read_bytes().partition(b"\n")
+    except FileNotFoundError:
+        return None
+    return content if hashlib.sha256(content).hexdigest().encode() == checksum else None
+
+
 def remove_tree(folder: Path) -> None:
     """Remove a folder if it is there, even where it was made read-only."""
     shutil.rmtree(folder, ignore_errors=True)

@@ -1,13 +1,12 @@
 """Remembers files' hashes by what the file system says of them, so that a rebuild reads only what changed."""
 
 import contextlib
-import hashlib
 import json
 import os
 import time
 from pathlib import Path
 
-from freezer.files import hash_file, write_atomically
+from freezer.files import hash_file, read_sealed, sealed, write_atomically
 
 # A file can change again within one tick of the file system's clock without a trace.
 _SETTLED_NS = 20_000_000
@@ -19,9 +18,7 @@ class Fingerprints:
         self._kept: dict[str, str] = {}  # by path: the stamp, then the hash
         self._known: dict[str, str] = {}
         with contextlib.suppress(OSError):
-            checksum, _, content = file.read_bytes().partition(b"\n")
-            if checksum == _checksum(content):
-                self._known = json.loads(content)
+            self._known = json.loads(read_sealed(file) or b"{}")
 
     def known_hash(self, path: str, status: os.stat_result) -> str | None:
         entry = self._known.get(path, "")
@@ -45,12 +42,7 @@ class Fingerprints:
     def save(self) -> None:
         if self._kept != self._known:
             self._known = {}  # as large as what is about to be written
-            content = json.dumps(self._kept).encode()
-            write_atomically(self._file, _checksum(content) + b"\n" + content)
-
-
-def _checksum(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest().encode()
+            write_atomically(self._file, sealed(json.dumps(self._kept).encode()))
 
 
 def _stamp(status: os.stat_result) -> str:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from freezer.bundle import native
 from freezer.bundle.cache import Cache, DamagedEntry
 from freezer.crash.symbol_table import write_symbols
-from freezer.files import copy_and_hash, hash_file, remove_tree
+from freezer.files import copy_and_hash, hash_file, read_sealed, remove_tree, sealed
 
 _INDEX = "index.json"
 
@@ -95,14 +95,11 @@ def cached_layer(cache: Cache, place: Path, fill: Callable[[LayerWriter], object
         fill(writer)
         remove_tree(writer.scratch)
         index = json.dumps([writer.files, writer.binaries, writer.facts], sort_keys=True).encode()
-        (folder / _INDEX).write_bytes(hashlib.sha256(index).hexdigest().encode() + b"\n" + index)
+        (folder / _INDEX).write_bytes(sealed(index))
 
     folder = cache.entry(place, make)
-    try:
-        checksum, _, index = (folder / _INDEX).read_bytes().partition(b"\n")
-    except FileNotFoundError:
-        raise DamagedEntry(folder) from None
-    if hashlib.sha256(index).hexdigest().encode() != checksum:
+    index = read_sealed(folder / _INDEX)
+    if index is None:
         raise DamagedEntry(folder)
     files, binaries, facts = json.loads(index)
     return Layer(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from freezer.files import is_within
 from freezer.links import is_link
 from freezer.manifest.model import INITIAL_DATA, INTERNAL, Manifest
 from freezer.smoke.mirror import Contents, contents_of
@@ -24,7 +25,7 @@ class Layout:
     def is_fixed(self, name: str) -> bool:
         """Whether no app has reason to write to this file: it is read-only data, or a part of the program."""
         fixed = (*self.read_only, *self.links, INTERNAL)
-        return name not in self.added and any(f"{name}/".startswith(f"{outer}/") for outer in fixed)
+        return name not in self.added and any(is_within(name, outer) for outer in fixed)
 
 
 def bundle_layout(bundle: Path, manifest: Manifest) -> Layout:

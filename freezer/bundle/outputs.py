@@ -6,12 +6,18 @@ import shutil
 from pathlib import Path
 
 from freezer.bundle.fingerprints import Fingerprints
+from freezer.bundle.places import RUNTIME
 from freezer.errors import FreezerError, UsageError
 from freezer.files import is_within
 from freezer.links import is_link, make_link
 from freezer.manifest import Manifest, read_manifest
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME
 from freezer.progress import Progress
+
+
+def refuse_users_folder(bundle: Path) -> None:
+    if not (bundle / RUNTIME).exists():  # else it is ours, whatever its manifest says
+        manifest_before(bundle)
 
 
 def manifest_before(bundle: Path) -> Manifest | None:
@@ -24,7 +30,7 @@ def manifest_before(bundle: Path) -> Manifest | None:
     try:
         return read_manifest(bundle)
     except FreezerError:
-        if bundle.is_dir() and ((bundle / INTERNAL / "runtime.bin").exists() or not any(bundle.iterdir())):
+        if bundle.is_dir() and ((bundle / RUNTIME).exists() or not any(bundle.iterdir())):
             return None
     raise UsageError(f"{bundle} exists, and freezer did not make it.", "Move it away, or choose another --dist.")
 

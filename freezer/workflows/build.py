@@ -17,7 +17,7 @@ from freezer.bundle.cache import Cache, DamagedEntry
 from freezer.bundle.cases import plan_cases
 from freezer.bundle.data import FoundData, find_data
 from freezer.bundle.data_checks import check_data
-from freezer.bundle.outputs import manifest_before
+from freezer.bundle.outputs import refuse_users_folder
 from freezer.bundle.places import PROGRAM_SUFFIX, STAND_IN
 from freezer.bundle.upkeep import using_cache
 from freezer.diagnose.tools import diagnosing_tools
@@ -84,7 +84,7 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
     if recipe.build.onefile:
         launcher_toolchain(host_platform())  # refuses another system before any long step
     bundle = options.dist.absolute() / recipe.app.name
-    manifest_before(bundle)  # refuses a folder of the user's before any long step
+    refuse_users_folder(bundle)  # before any long step
     check_data(find_data(recipe, {}, bundle.parent), progress)
     installed_torch(recipe)  # refuses a build of torch that is not the one asked for
     lock = ensure_lock(recipe, locked=options.locked, offline=options.offline, progress=progress)

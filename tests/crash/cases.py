@@ -10,7 +10,7 @@ CASES = Path(__file__).parents[1] / "fixtures" / "crashes"
 TRUTHS = {path.parent.name: tomli.loads(path.read_text("utf-8")) for path in sorted(CASES.glob("*/truth.toml"))}
 
 
-def run_and_check(name, bundle, run, hang_seconds):
+def run_and_check(name, bundle, run, hang_seconds, seconds=120):
     """Returns the crash, for the checks that differ by system."""
     truth = TRUTHS[name]
     subprocess.run([sys.executable, CASES / "make.py", CASES / name, bundle], check=True)
@@ -18,7 +18,7 @@ def run_and_check(name, bundle, run, hang_seconds):
         (bundle / "app.py").write_text("import random; random.SystemRandom.random = lambda _: 0\nimport flaky_app")
         (bundle / "flaky_app.py").write_bytes((CASES / name / "app.py").read_bytes())
 
-    result = run(timeout=hang_seconds if truth["outcome"] == "hung" else 120)
+    result = run(timeout=hang_seconds if truth["outcome"] == "hung" else seconds)
 
     crash = result.crash
     if truth["outcome"] == "passed":

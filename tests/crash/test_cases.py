@@ -7,7 +7,7 @@ from tests.crash.cases import TRUTHS, run_and_check
 
 @pytest.mark.parametrize("name", TRUTHS)
 def test_case(name, bundle, run):
-    if crash := run_and_check(name, bundle, run, hang_seconds=2):
+    if crash := run_and_check(name, bundle, run, hang_seconds=2, seconds=60):
         assert crash.signal == TRUTHS[name].get("signal")
         assert crash.swallowed == (name == "swallowed")
     if name == "cxx_abort":

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from freezer.bundle import architectures, bytecode, pruning, startup
@@ -32,8 +32,6 @@ class WheelMaker:
     rules: list[pruning.Rule]
     strip_version: str
     environment: Callable[[], Environment]  # made only when a piece is not cached
-    compressed: set[str] = field(default_factory=pruning.compressed_sources)
-    uncompressed: dict[str, list[str]] = field(default_factory=pruning.uncompressed_bytecode)
 
     def make_all(self, wanted: Sequence[Wanted], request: architectures.Request | None, step: Step) -> dict[str, Layer]:
         step.expect(len(wanted), "packages")
@@ -52,9 +50,7 @@ class WheelMaker:
     def _make(self, package: Wanted, request: architectures.Request | None) -> Layer:
         rules = [rule for rule in self.rules if rule.distribution in ("*", package.name)]
         inputs = (package.name, package.identity, self.interpreter.identity, self.strip_version, rules, request)
-        place = self.cache.place(
-            "wheels", *inputs, package.name in self.compressed, self.uncompressed.get(package.name)
-        )
+        place = self.cache.place("wheels", *inputs)
         return cached_layer(self.cache, place, lambda writer: self._fill(writer, package, rules, request))
 
     def _fill(
@@ -90,10 +86,10 @@ class WheelMaker:
                     raise self._changed(package, relative, environment)
                 if relative.endswith(".py") and not relative.startswith("../"):
                     sources[place] = writer.path_of(place)
-        early = startup.loaded_with(self.uncompressed.get(package.name, ()), sources, site_packages)
+        early = startup.loaded_with(pruning.uncompressed_bytecode().get(package.name, ()), sources, site_packages)
         code = bytecode.compile_sources(sources, self.interpreter, writer.scratch, uncompressed=early).code
         writer.write(pack_place(package.name), bytecode.pack(code))
-        if package.name in self.compressed:
+        if package.name in pruning.compressed_sources():
             with ThreadPoolExecutor(worker_count()) as pool:
                 texts = pool.map(lambda place: zlib.compress(sources[place].read_bytes()), code)
                 writer.write(source_pack_place(package.name), bytecode.pack(dict(zip(code, texts, strict=True))))

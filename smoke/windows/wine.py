@@ -120,7 +120,7 @@ class Wine:
 
 def _requirements() -> list[str]:
     project = tomli.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    return [*project["dependencies"], "hypothesis", "pytest"]
+    return [*project["dependencies"], "hypothesis", "jsonschema", "pytest"]
 
 
 def main() -> int:

@@ -37,7 +37,7 @@ class Selection:
 
 def names_used_in(source: str) -> set[str]:
     """What code outside transformers takes from it."""
-    names = set(re.findall(r"\btransformers\.(?:models\.)?(\w+)", source))
+    names = set(re.findall(r"transformers(?<=\btransformers)\.(?:models\.)?(\w+)", source))
     for module, imported in _FROM_IMPORT.findall(source):
         if module.partition(".")[0] == "transformers":
             names.update(re.findall(r"\w+", imported))

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from freezer.base.process import run
+from freezer.target.linux import elf
 
-_DYNAMIC_ENTRY_BYTES, _DT_RPATH = 16, b"\x0f"
+_BUILD_ID = ".note.gnu.build-id"
 
 FindProgram = Callable[[Any], Path]  # by name: "strip", "objcopy" or "patchelf"
 
@@ -22,11 +23,9 @@ class _Image(NamedTuple):
 
 def strip(source: Path, copy: Path, symbols: Path, find: FindProgram) -> Path | None:
     """Write a stripped copy, and below `symbols` a debug file, which is returned. None if the file must stay."""
-    from elftools.common.exceptions import ELFError
-
     try:
         image = _read(source)
-    except (ELFError, ValueError, OverflowError, OSError):  # the loader needs no sections, so it may still load
+    except elf.DAMAGED:  # the loader needs no sections, so it may still load
         return None
     if not image.has_symbols or image.end < source.stat().st_size:
         return None
@@ -64,22 +63,15 @@ def set_run_path(path: Path, folders: Sequence[str], find: FindProgram, needed: 
 
 def inherit_run_path(path: Path) -> bool:
     """Turn a DT_RUNPATH into a DT_RPATH, with which the loader goes on to the program's. False if there is none."""
-    from elftools.elf.elffile import ELFFile
-
-    with path.open("rb") as file:
-        offsets = [
-            segment["p_offset"] + number * _DYNAMIC_ENTRY_BYTES
-            for segment in ELFFile(file).iter_segments("PT_DYNAMIC")
-            for number, tag in enumerate(segment.iter_tags())  # type: ignore[attr-defined]
-            if tag["d_tag"] == "DT_RUNPATH"
-        ]
+    with elf.opened(path) as file:
+        offsets = [tag.offset for tag in file.tags() if tag.kind == elf.DT_RUNPATH]
     if offsets:
         draft = Path(shutil.copy(path, path.with_name(path.name + ".patched")))  # it may be a hard link
         draft.chmod(0o644)
         with draft.open("r+b") as writer:
             for offset in offsets:
                 writer.seek(offset)
-                writer.write(_DT_RPATH)
+                writer.write(bytes([elf.DT_RPATH]))
         draft.replace(path)
     return bool(offsets)
 
@@ -92,26 +84,17 @@ def _succeeds(*command: str | Path) -> bool:
 
 
 def _read(path: Path) -> _Image:
-    from elftools.elf.elffile import ELFFile
-
-    with path.open("rb") as file:
-        elf = ELFFile(file)
-        sections = [elf._get_section_header(index) for index in range(elf.num_sections())]
-        names = [elf._get_section_name(section) for section in sections]
-        segments = [elf._get_segment_header(index) for index in range(elf.num_segments())]
-        ends = [elf["e_shoff"] + elf["e_shentsize"] * len(sections)]
-        ends += [each["sh_offset"] + each["sh_size"] for each in sections if each["sh_type"] != "SHT_NOBITS"]
-        ends += [each["p_offset"] + each["p_filesz"] for each in segments]
-        file.seek(end := max(ends))
-        if not file.read(1 << 16).strip(b"\0"):  # padding
-            end = file.tell()
-        build_id = ""
-        if ".note.gnu.build-id" in names:
-            file.seek((note := sections[names.index(".note.gnu.build-id")])["sh_offset"])
-            build_id = file.read(note["sh_size"])[16:].hex()
+    with elf.opened(path) as file:
+        sections, content = file.sections(), file.content
+        ends = [each.offset + each.size for each in sections if each.kind != elf.SHT_NOBITS]
+        end = max(file.end_of_tables, *ends, *(each.offset + each.file_size for each in file.segments))
+        if not (following := content[end : end + (1 << 16)]).strip(b"\0"):  # padding
+            end += len(following)
+        notes = [content[each.offset : each.offset + each.size] for each in sections if each.name == _BUILD_ID]
     loads = [
-        (each["p_vaddr"], each["p_memsz"], each["p_flags"], (each["p_vaddr"] - each["p_offset"]) % 4096)
-        for each in segments
-        if each["p_type"] == "PT_LOAD"
+        (each.address, each.memory_size, each.flags, (each.address - each.offset) % 4096)
+        for each in file.segments
+        if each.kind == elf.PT_LOAD
     ]
-    return _Image(any(name == ".symtab" or name.startswith(".debug_") for name in names), loads, end, build_id)
+    has_symbols = any(each.name == ".symtab" or each.name.startswith(".debug_") for each in sections)
+    return _Image(has_symbols, loads, end, notes[0][16:].hex() if notes else "")

@@ -1,8 +1,10 @@
 import random
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from freezer.base.errors import BuildError
 from freezer.cache.layer import cached_layer
@@ -29,6 +31,23 @@ def test_a_library_and_a_program_are_described(library: Path, tmp_path: Path) ->
     assert (found.glibc[0], found.is_program) == (2, False)
     assert elf.describe(compile_c(tmp_path / "program", "int main() {}")).is_program
     assert elf.describe(compile_c(tmp_path / "a.o", ANSWER, "-c")) is None
+
+
+def test_real_files_are_read_as_pyelftools_reads_them() -> None:
+    paths = [Path("/bin/sh"), *sorted(Path(sysconfig.get_path("platlib")).glob("*/*.so"))[:15]]
+    for path in paths:
+        found = elf.describe(path)
+        with path.open("rb") as file, elf.opened(path) as ours:
+            theirs = ELFFile(file)
+            tags = list(next(theirs.iter_segments("PT_DYNAMIC")).iter_tags("DT_NEEDED"))
+            tables = theirs.iter_sections("SHT_GNU_verneed")
+            names = [entry.name for table in tables for _, entries in table.iter_versions() for entry in entries]
+            versions = [[int(n) for n in name[6:].split(".")[:2]] for name in names if name.startswith("GLIBC_2")]
+            assert (found.needed, found.glibc) == ([tag.needed for tag in tags], max(versions, default=[]))
+            assert [(each.name, each.offset, each.size) for each in ours.sections()] == [
+                (each.name, each["sh_offset"], each["sh_size"]) for each in theirs.iter_sections()
+            ]
+    assert len(paths) > 3
 
 
 def test_a_damaged_library_ships_whatever_its_damage(library: Path, cache: Cache, tmp_path: Path, toolchain) -> None:

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from smoke.projects import capture, printed
 
 REQUIREMENTS = "torch==2.0.1\ntransformers==4.30.2\nnumpy==1.23.5\ntensorboard\ntqdm\n"
@@ -12,6 +14,7 @@ OLDER = {
 }
 
 
+@pytest.mark.usefixtures("prelocked")
 def test_pretrain(project, backend):
     folder = project.copy("smoke/apps/pretrain").write({"requirements.txt": REQUIREMENTS}).folder
     for name, (new, old) in OLDER.items():

@@ -12,6 +12,7 @@ import shutil
 import ssl
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from freezer.sandbox.wine import add_random_numbers, windows_path
 CHECKOUT = Path(__file__).resolve().parents[2]
 PYTHON = "3.11"
 _IDLE_SECONDS = 1800
+_HELLO = CHECKOUT / "recipes/hello"
 _CUSTOMIZATION = Path(__file__).with_name("wine_sitecustomize.py")
 
 
@@ -50,6 +52,7 @@ class Wine:
             "WINEDLLOVERRIDES": "explorer.exe,winedbg.exe=d;mscoree,mshtml=",
             "WINEPATH": ";".join(map(windows_path, search)),
             "LC_ALL": "C.UTF-8",
+            "RATTLER_CACHE_DIR": windows_path(folder / "rattler"),
         }
         if certificates := os.environ.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile:
             self._variables["SSL_CERT_FILE"] = windows_path(Path(certificates))
@@ -64,6 +67,7 @@ class Wine:
             self._once("prefix", "win10", self._complete_prefix)
             self._once("python", PYTHON + _CUSTOMIZATION.read_text(), self._install_python)
             self._once("packages", " ".join(_requirements()) + str(CHECKOUT), self._install_packages)
+            self._once("downloads", (_HELLO / "recipe.lock").read_text(), self._download_locked_python)
             self._write_wrapper()
 
     def _once(self, name: str, inputs: str, work: Callable[[], None]) -> None:
@@ -102,6 +106,13 @@ class Wine:
         command = [find_uv_bin(), "pip", "install", "--quiet", f"--python={sys.executable}", *target]
         subprocess.run([*command, *_requirements()], check=True)
         (site_packages / "checkout.pth").write_text(windows_path(CHECKOUT) + "\n")
+
+    def _download_locked_python(self) -> None:
+        """From Linux, since Wine cannot tell whether a private network's certificate was revoked, and refuses it."""
+        with tempfile.TemporaryDirectory() as scratch:
+            caches = {"RATTLER_CACHE_DIR": str(self.folder / "rattler"), "FREEZER_CACHE_DIR": f"{scratch}/cache"}
+            command = [sys.executable, "-m", "freezer", "build", _HELLO / "recipe.toml", "--platform=windows-x86_64"]
+            subprocess.run([*command, "--locked", "--no-smoke"], cwd=scratch, env=os.environ | caches, check=True)
 
     def _write_wrapper(self) -> None:
         lines = [

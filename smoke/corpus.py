@@ -1,6 +1,7 @@
 """Published programs, each at a pinned version, with a real job for it and the inputs that the job reads."""
 
 import io
+import json
 import struct
 import zipfile
 from collections.abc import Mapping
@@ -97,8 +98,8 @@ _EXPERIMENT = """\
 experiment_name = line
 task = evaluate
 [Input]
-train_file = points.csv
-test_file = points.csv
+train_file = points.jsonlines
+test_file = points.jsonlines
 learners = ["LogisticRegression"]
 [Tuning]
 grid_search = false
@@ -106,12 +107,13 @@ grid_search = false
 results = out
 models = out
 """
-_POINTS = "id,x,y\n" + "".join(f"p{x},{x},{'high' if x > 9 else 'low'}\n" for x in range(20))
+# Not CSV, which skll cannot read with pandas 3, frozen or not.
+_POINTS = "".join(json.dumps({"id": f"p{x}", "x": {"x": x}, "y": "high" if x > 9 else "low"}) + "\n" for x in range(20))
 _WORDS = "".join(
     f"{stem}{end}\n" for stem in ("walk", "talk", "jump", "play", "work") for end in ("", "s", "ed", "ing")
 )
 _SENTENCE = "Machine learning models find patterns in data. Machine learning needs much data.\n"
-_MODEL = "out/line_train_points.csv_test_points.csv_LogisticRegression.model"
+_MODEL = "out/line_train_points.jsonlines_test_points.jsonlines_LogisticRegression.model"
 _SPEAK = ("-m", "voice.onnx", "-f", "a.wav", "--debug")
 _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _OPTUNA = ("journal.log", "--storage-class", "JournalFileStorage", "--host", "127.0.0.1", "--port", "18611")
@@ -126,7 +128,8 @@ PROGRAMS = (
     # The source archive lacks the phonemizer's C code, so that in any environment it fails once the voice is loaded.
     Program("piper-tts==1.8.0", (Job("piper", _SPEAK, "espeakbridge", stdin=_SENTENCE, status=1),), voice=_VOICE),
     Program("piper-tts==1.8.0", (Job("piper", _SPEAK, "phonemes", stdin=_SENTENCE),), voice=_VOICE, by_name=True),
-    Program("labelme==7.9.1", (Job("labelme", ("--version",), "7.9.1"), Job("labelme", (), "", stays_up=True))),
+    # Version 7 locks a Qt that needs glibc 2.34.
+    Program("labelme==6.3.1", (Job("labelme", ("--version",), "6.3.1"), Job("labelme", (), "", stays_up=True))),
     Program(
         "scenedetect==0.7.3",
         (Job("scenedetect", ("-i", "cut.y4m", "detect-content", "list-scenes", "-n"), "00:00:03.000", varies=True),),
@@ -153,7 +156,7 @@ PROGRAMS = (
             Job("run_experiment", ("--local", "line.cfg"), "", varies=True),
             Job("print_model_weights", (_MODEL,), "intercept"),
         ),
-        {"line.cfg": _EXPERIMENT, "points.csv": _POINTS},
+        {"line.cfg": _EXPERIMENT, "points.jsonlines": _POINTS},
     ),
     Program(
         "deface==1.5.0", (Job("deface", ("city.jpg",), "city_anonymized.jpg"),), from_source=("examples/city.jpg",)

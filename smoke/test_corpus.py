@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import tarfile
 import urllib.request
 from pathlib import Path
@@ -12,6 +11,9 @@ import tomli
 from huggingface_hub import hf_hub_download
 from uv import find_uv_bin
 
+from freezer.base.progress import Progress
+from freezer.workflows.build import open_project
+from freezer.workflows.rebuild import BuildOptions
 from smoke.corpus import PROGRAMS, Job, Program
 from smoke.old_linux import old_linux
 from smoke.projects import BARE_HOME, Project, capture, printed
@@ -37,10 +39,11 @@ def own_environment(program: Program, project: Project, source: Path, manifest: 
     settings = tomli.loads((project.folder / "recipe.toml").read_text())["environment"]
     prefix, pins = source.with_name("own"), source.with_name("pins.txt")
     pins.write_text("\n".join(f"{each['name']}=={each['version']}" for each in manifest["packages"]))
-    python = settings.get("python", "{}.{}".format(*sys.version_info))
+    python = open_project(project.folder / "recipe.toml", BuildOptions(), Progress()).toolchain.build_python
     printed(capture([find_uv_bin(), "venv", "--no-project", "--python", python, prefix]))
     requirement = program.requirement if program.by_name else f"{source}[{','.join(settings.get('extras', ()))}]"
-    printed(capture([find_uv_bin(), "pip", "install", "--python", prefix, "-c", pins, requirement]))
+    (older := source.with_name("older.txt")).write_text("setuptools<81")  # an old setup.py imports pkg_resources
+    printed(capture([find_uv_bin(), "pip", "install", "--python", prefix, "-c", pins, "-b", older, requirement]))
     return prefix / "bin"
 
 

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import queue
+import re
 import signal
 import subprocess
 import threading
@@ -32,6 +33,11 @@ class Finished:
 def tool_environment(**extra: str) -> dict[str, str]:
     """The caller's variables, less those that would change what a Python tool does."""
     return {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")} | extra
+
+
+def says_disk_is_full(output: str) -> bool:
+    """A tool's exit status does not tell."""
+    return bool(re.search(r"No space left|not enough space|quota exceeded|os error (28|112|122)\b", output, re.I))
 
 
 def run(

@@ -11,6 +11,7 @@ import rattler
 import yaml
 
 from freezer.base.errors import BuildError, UsageError
+from freezer.base.process import says_disk_is_full
 from freezer.base.text import read_text, without_credentials
 
 CHANNEL = "conda-forge"
@@ -48,7 +49,7 @@ class Connection:
     def explain(self, error: Exception, doing: str) -> BuildError:
         """rattler raises one class for all that can go wrong in a download, so only its text tells the cause."""
         text = _without_secrets(str(error))
-        if re.search(r"No space left|not enough space|quota exceeded|os error (28|112|122)\b", text, re.I):
+        if says_disk_is_full(text):
             cause = "the disk is full"
             fix = "Free some space, or move RATTLER_CACHE_DIR and FREEZER_CACHE_DIR to a larger disk."
         elif re.search(r"hash mismatch|hash.* does not match", text, re.I):
@@ -61,7 +62,7 @@ class Connection:
             cause, fix = "--offline was given, and the cache lacks a part of it", "Run once without --offline."
         elif "certificate" in text:
             cause = "the server's certificate is not trusted"
-            fix = "Set SSL_CERT_FILE to your network's certificate bundle."
+            fix = "Add your network's certificate to the system's, or on Linux name its file in SSL_CERT_FILE."
         else:
             cause = f"{_without_secrets(self.url)} did not deliver ({_summary(error)})"
             fix = (

@@ -16,7 +16,7 @@ from freezer.lock.resolver import Pins, Resolver
 from freezer.lock.sources import wheel_names
 from freezer.lock.tags import NEWER_GLIBCS, marker_for
 from freezer.lock.torch import FAMILY, resolve_for_device, variant_of
-from freezer.lock.uv import NoWheelError, UnsolvableError
+from freezer.lock.uv import NoVersionError, NoWheelError, UnsolvableError
 from freezer.target import Platform
 
 _NUITKA = "4.4.2"
@@ -194,7 +194,9 @@ def _resolve_past_mirrors(resolver: Resolver, device: str, *, hold: bool = True)
     alone = replace(resolver, sources=main, constraints=(*resolver.constraints, *held))
     try:
         return resolve_for_device(alone, device)
-    except UnsolvableError:
+    except UnsolvableError as error:
+        if isinstance(error, NoVersionError) and not hold:
+            raise  # the mirrors were searched for it too, so this is the true cause
         return None
 
 

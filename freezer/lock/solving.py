@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from freezer.base.errors import FreezerError
+from freezer.base.errors import FreezerError, UsageError
 from freezer.base.progress import Progress
 from freezer.lock.conda import LockedConda, lock_conda
 from freezer.lock.formats.handover import Handover, hand_over
@@ -20,7 +20,7 @@ from freezer.lock.staleness import LATEST_PATCH, Request
 from freezer.lock.tags import no_wheel
 from freezer.lock.torch import torch_index, variant_of
 from freezer.lock.trees import copy_for_building, has_static_metadata, not_sources
-from freezer.lock.uv import NoWheelError, Uv, scratch_folder
+from freezer.lock.uv import NoVersionError, NoWheelError, Uv, scratch_folder
 from freezer.target import PLATFORMS, Platform
 
 
@@ -60,7 +60,7 @@ def solve(
         with_conda = pending_conda.result() if request.conda and request.conda.specs else None
         agreed = [parse_need(line, scratch, "conda") for line in with_conda.python_constraints()] if with_conda else []
         resolvers = list(_app_resolvers(replace(base, preferred=kept.packages, constraints=agreed), request, scratch))
-        app = _pin_app(resolvers, platforms, hashed_for, request.inputs.device, progress)
+        app = _pin_app(resolvers, platforms, hashed_for, request, progress)
         conda, tools = pending_conda.result(), pending_tools.result()
         failures = {**tools.failures, **app.failures}
         if platform in failures:
@@ -137,18 +137,28 @@ def _pin_app(
     resolvers: Sequence[Resolver],
     platforms: Sequence[Platform],
     hashed_for: Sequence[Platform],
-    device: str,
+    request: Request,
     progress: Progress,
 ) -> Pinned:
     errors = []
     for resolver in resolvers:
         try:
-            return pin_everywhere(resolver, platforms, hashed_for, device, progress.warn)
+            return pin_everywhere(resolver, platforms, hashed_for, request.inputs.device, progress.warn)
         except FreezerError as error:
             errors.append(error)
     first = errors[0]
     if isinstance(first, NoWheelError) and platforms[0] != resolvers[0].host:
         raise no_wheel(first.package, platforms[0], first.details) from first
+    files, project = request.requirements.project, resolvers[0].project
+    pinned = {(pin.name, pin.version) for pin in project.preferred} if project else ()
+    if isinstance(first, NoVersionError) and files and files.lock and (first.package, first.version) in pinned:
+        update = "poetry update" if files.lock.stem == "poetry" else "uv lock --upgrade-package"
+        raise UsageError(
+            f"{files.lock.name} pins {first.package} {first.version}, which the index does not have.",
+            f'Run `{update} {first.package}`, or set [environment] requirements = "pyproject.toml" to do without '
+            f"{files.lock.name}.",
+            details=first.details,
+        ) from first
     raise first
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from freezer.base.errors import BuildError, FreezerError, UsageError
-from freezer.base.process import run, tool_environment
+from freezer.base.process import run, says_disk_is_full, tool_environment
 from freezer.lock.sources import Sources, redact
 
 # The user's own habits with uv, which would change what a lock means or what gets installed.
@@ -23,6 +23,7 @@ _NETWORK = re.compile(
 _POETRY_LOGIN = "POETRY_HTTP_BASIC_"  # a Poetry source becomes an index of the same name
 _BUILD_ERROR = re.compile(r"(?m)^\s+((?:[\w.]+(?:Error|Exception)|error): .*)")
 _NO_WHEEL = re.compile(r"Wheels are available for `([^`]+)`")
+_NO_VERSION = re.compile(r"there is no version of ([\w.-]+)(?:\{[^}]*\})?==(\S+)")
 
 
 class UnsolvableError(UsageError):
@@ -33,6 +34,12 @@ class NoWheelError(UnsolvableError):
     """A package has wheels, but none for the platform or the Python, and no source."""
 
     package = ""
+
+
+class NoVersionError(UnsolvableError):
+    """An exact version is asked for, and no index has it."""
+
+    package = version = ""
 
 
 class SourceBuildError(BuildError):
@@ -80,7 +87,7 @@ def explain_failure(output: str, doing: str, *, offline: bool) -> FreezerError:
     def failure(cause: str, fix: str) -> BuildError:
         return BuildError(f"{doing} failed: {cause}.", fix, details=output)
 
-    if re.search("No space left|not enough space|quota exceeded", flat, re.I):
+    if says_disk_is_full(flat):
         return failure(
             "the disk is full", "Free some space, or move UV_CACHE_DIR and FREEZER_CACHE_DIR to a larger disk."
         )
@@ -100,6 +107,10 @@ def explain_failure(output: str, doing: str, *, offline: bool) -> FreezerError:
             # When it looks in every index, uv reports one that refuses the password as one that lacks the package.
             fix = "Check the package's name, and the indexes and credentials in pip's settings."
         cause = f"{doing} failed: {because[:1].lower()}{because[1:]}."
+        if absent := _NO_VERSION.search(because):
+            missing = NoVersionError(cause, fix, details=output)
+            missing.package, missing.version = absent.groups()
+            return missing
         if not (lacking := _NO_WHEEL.search(flat)):
             return UnsolvableError(cause, fix, details=output)
         error = NoWheelError(cause, "Choose another version of it, or another [environment] python.", details=output)

@@ -69,8 +69,7 @@ def test_a_project_follows_its_uv_lock_with_extras_and_groups(world, monkeypatch
     text = PROJECT + 'requires-python = ">=3.10"\ndependencies = ["alpha<2"]\n'
     text += '[project.optional-dependencies]\npdf = ["beta", "plugin"]\nall = ["app[pdf]"]\n'
     text += '[dependency-groups]\ndev = ["core"]\nserve = ["gamma"]\n'
-    write(world, text)
-    subprocess.run([find_uv_bin(), "lock", "-q", f"--default-index={world.index.as_uri()}"], cwd=world.app, check=True)
+    uv_locked(world, text)
     write(world, text := text.replace("alpha<2", "alpha"))
     recipe = world.recipe(more='project = "."\nextras = ["all"]\ngroups = ["serve"]')
     assert pins(world.lock(recipe)) == {"alpha 1", "beta 1", "gamma 1", "plugin 1"}
@@ -79,6 +78,29 @@ def test_a_project_follows_its_uv_lock_with_extras_and_groups(world, monkeypatch
     write(world, text.replace('version = "1"', 'version = "2"') + "[tool.ruff]\n")
     monkeypatch.delattr(subprocess, "Popen")
     world.lock(recipe, locked=True)
+
+
+def uv_locked(world, text):
+    write(world, text)
+    subprocess.run([find_uv_bin(), "lock", "-q", f"--default-index={world.index.as_uri()}"], cwd=world.app, check=True)
+
+
+def test_an_extra_that_is_newer_than_the_uv_lock_is_resolved_with_a_warning(world):
+    uv_locked(world, '[project]\nname = "app"\nversion = "1"\ndependencies = ["alpha<2"]\n')
+    write(world, '[project]\nname = "app"\nversion = "1"\ndependencies = ["alpha"]\noptional-dependencies.b = ["beta"]')
+    assert pins(world.lock(world.recipe(more='project = "."\nextras = ["b"]'))) == {"alpha 1", "beta 1"}
+    assert "does not pin beta" in world.warnings[0]
+
+
+def test_a_pin_of_the_uv_lock_that_the_index_has_lost_is_named_with_the_way_out(world):
+    uv_locked(world, '[project]\nname = "app"\nversion = "1"\ndependencies = ["alpha"]\n')
+    (world.app / "uv.lock").write_text(
+        (world.app / "uv.lock").read_text().replace("alpha-2-", "alpha-3-").replace('"2"', '"3"')
+    )
+    with pytest.raises(UsageError, match=r"uv\.lock pins alpha 3, which the index does not have") as refused:
+        world.lock(world.recipe(more='project = "."'))
+    assert "uv lock --upgrade-package alpha" in refused.value.fix
+    assert pins(world.lock(world.recipe("pyproject.toml", 'project = "."'))) == {"alpha 2"}
 
 
 def test_poetry_with_and_without_its_lock(world):

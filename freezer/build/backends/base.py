@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from freezer.base.errors import BuildError
-from freezer.base.process import run, tool_environment
+from freezer.base.process import run, says_disk_is_full, tool_environment
 from freezer.build.backends.appearance import Appearance
 from freezer.python.environment import Environment
 from freezer.python.toolchain import Toolchain
@@ -23,7 +23,7 @@ _EPOCH = "315532800"
 _IGNORED_VARIABLES = re.compile(
     r"(C|CC|CPP|CXX|LD)FLAGS|LD_RUN_PATH|_?PYI(NSTALLER)?_\w+|NUITKA_(?!CACHE_DIR|CCACHE_BINARY)\w+"
 )
-_COMPLAINT = re.compile(r"error|fatal|No space left", re.IGNORECASE)
+_COMPLAINT = re.compile(r"error|fatal", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Job:
         if done.status:
             lines = done.output.splitlines() or [f"status {done.status}"]
             complaint = next(filter(_COMPLAINT.search, reversed(lines)), lines[-1]).strip()
-            if "No space left" in done.output:
+            if says_disk_is_full(done.output):
                 raise OSError(errno.ENOSPC, "No space left on device", str(self.work))
             fix = f"Check [build] {tool.lower()}-args" if self.arguments else "Try the other backend"
             raise BuildError(

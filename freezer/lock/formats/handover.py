@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from packaging.utils import canonicalize_name
 
 from freezer.base.errors import UsageError
 from freezer.base.text import read_text, read_toml
@@ -187,10 +188,16 @@ def _export(
     files: ProjectFiles, folder: Path, scratch: Path, uv: Uv, sources: Sources
 ) -> list[tuple[Need, LockedPackage]]:
     assert files.lock is not None
-    read_toml(files.lock)  # for a plain message, if it is not TOML
+    packages, extras, groups = read_toml(files.lock).get("package", ()), files.extras, files.groups
+    if files.lock != files.declaration:
+        # A lock that is behind its project lacks the newer ones. Those are resolved afresh, with a warning.
+        name = canonicalize_name(_name_of(table_of(files)))
+        for own in (package for package in packages if package.get("name") == name):
+            extras = tuple(filter(lookup(own, "optional-dependencies").__contains__, extras))
+            groups = tuple(filter(lookup(own, "dev-dependencies").__contains__, groups))
     output = scratch / "pylock.export.toml"
     command = ["export", "--frozen", "--quiet", "--no-default-groups", "--no-emit-project", f"--output-file={output}"]
-    command += [*(f"--extra={name}" for name in files.extras), *(f"--group={name}" for name in files.groups)]
+    command += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
     uv.run([*command, f"--python={sys.executable}"], sources, folder, f"Reading {files.lock}")
     return list(pylock.read_pylock(output, files.folder if folder == scratch else scratch))
 

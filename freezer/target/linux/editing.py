@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from freezer.base.process import run
+from freezer.base.process import run, says_disk_is_full
 from freezer.target.linux import elf
 
 _BUILD_ID = ".note.gnu.build-id"
@@ -78,7 +78,7 @@ def inherit_run_path(path: Path) -> bool:
 
 def _succeeds(*command: str | Path) -> bool:
     done = run(command)
-    if "No space left" in done.output:
+    if says_disk_is_full(done.output):
         raise OSError(errno.ENOSPC, "No space left on device", str(command[-1]))
     return not done.status and not done.output
 

@@ -157,7 +157,7 @@ def test_a_second_machine_gives_the_same_bytes(project: Project, tmp_path: Path,
     here = project.build("--backend", backend)
 
     version = "3.12" if sys.version_info[:2] == (3, 13) else "3.13"
-    conda = lock_conda(CondaRequest(version), None, offline=False, progress=Progress())
+    conda = lock_conda(CondaRequest(host_platform(), version), None, offline=False, progress=Progress())
     python = LockedToolchain(Target(host_platform(), version), host_platform(), conda, installer(), Path).interpreter
     install = ["pip", "install", "--python", python.executable, "--target", tmp_path / "freezer", CHECKOUT]
     printed(capture([uv.find_uv_bin(), *install, "--python-platform", f"{host_platform().machine}-manylinux_2_28"]))

@@ -42,6 +42,15 @@ def test_a_package_has_at_most_twenty_modules():
     assert {folder.name: count for folder, count in counts.items() if count > 20} == {}
 
 
+def test_at_most_ten_files_ask_about_the_host():
+    asking = re.compile(r"\b(sys\.platform|os\.name|platform\.(system|machine)\(|host_platform|host_system)")
+    paths = (path for path in PACKAGE.rglob("*.py") if not path.is_relative_to(PACKAGE / "runtime"))
+
+    found = [path.relative_to(PACKAGE).as_posix() for path in paths if asking.search(path.read_text(encoding="utf-8"))]
+
+    assert "target/host.py" in found and len(found) <= 10, found
+
+
 def test_the_runtime_needs_only_the_standard_library():
     used = {name.partition(".")[0] for path in (PACKAGE / "runtime").glob("*.py") for name in imports_of(path)}
 

@@ -5,18 +5,21 @@ import hashlib
 import io
 import json
 import os
-import shutil
 import stat
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from freezer.base.links import is_link
+from freezer.base.links import is_link_status
 from freezer.base.renames import rename
 
 _CHUNK = 1 << 20
 _ZEROS = bytes(_CHUNK)
 # Linux caches a file in pieces as large as its writes, and an app that maps one byte is charged for the whole piece.
 _WRITE = 1 << 16
+# Windows, and its virus scanners, hold on to a program's files for a moment after its end.
+_IN_USE_PAUSES = (0.01, 0.05, 0.2, 0.5, 1, 2)
+_IN_USE_ERRORS = (5, 32, 145)  # access denied, sharing violation, folder not empty
 
 
 def digest_of(*parts: object) -> str:
@@ -93,19 +96,34 @@ def read_sealed(path: Path) -> bytes | None:
     return content if hashlib.sha256(content).hexdigest().encode() == checksum else None
 
 
-def remove_tree(folder: Path) -> None:
-    """Remove a folder if it is there, even where it was made read-only."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if not folder.exists():
+def remove(path: Path) -> None:
+    """Remove a file or a tree if it is there, whatever its permissions, without following links."""
+    try:
+        status = path.lstat()
+    except FileNotFoundError:
         return
-    folder.chmod(stat.S_IRWXU)
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not is_link(os.path.join(parent, name))]
+    if is_link_status(status) or not stat.S_ISDIR(status.st_mode):
         # Only Windows refuses to delete a read-only file, and elsewhere its mode may be shared by a hard link.
-        for name in folders + (names if os.name == "nt" else []):
-            if not os.path.islink(path := os.path.join(parent, name)):
-                os.chmod(path, stat.S_IRWXU)
-    shutil.rmtree(folder)
+        if getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_READONLY and not is_link_status(status):
+            path.chmod(stat.S_IRWXU)
+        _when_free(path.unlink)
+        return
+    if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+        path.chmod(stat.S_IRWXU)
+    for child in list(path.iterdir()):
+        remove(child)
+    _when_free(path.rmdir)
+
+
+def _when_free(delete: Callable[[], None]) -> None:
+    for pause in _IN_USE_PAUSES:
+        try:
+            return delete()
+        except OSError as error:
+            if getattr(error, "winerror", 0) not in _IN_USE_ERRORS:
+                raise
+        time.sleep(pause)
+    return delete()
 
 
 def is_within(path: str, folder: str) -> bool:

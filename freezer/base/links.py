@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 from pathlib import Path
 
 _JUNCTION_TAG = 0xA0000003
@@ -24,12 +23,12 @@ def make_link(link: Path, target: Path) -> None:
     """Raises OSError where the system allows no kind of link to `target`."""
     try:
         os.symlink(target, link, target_is_directory=(link.parent / target).is_dir())
-    except OSError:
-        if sys.platform == "win32" and (link.parent / target).is_dir():
+    except OSError as refusal:
+        if hasattr(refusal, "winerror") and (link.parent / target).is_dir():
             import _winapi
 
             try:
-                _winapi.CreateJunction(os.path.abspath(link.parent / target), str(link))
+                _winapi.CreateJunction(os.path.abspath(link.parent / target), str(link))  # type: ignore[attr-defined,unused-ignore]
             except OSError:
                 if not is_link(link) and link.is_dir():
                     link.rmdir()  # a junction starts as an empty folder

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from freezer.base.files import copy_and_hash, hash_file, read_sealed, remove_tree, sealed
+from freezer.base.files import copy_and_hash, hash_file, read_sealed, remove, sealed
 from freezer.cache.store import Cache, DamagedEntry
 from freezer.target import Target
 from freezer.target.binary import Binary
@@ -128,7 +128,7 @@ def cached_layer(
     def make(folder: Path) -> None:
         writer = LayerWriter(folder, tools)
         fill(writer)
-        remove_tree(writer.scratch)
+        remove(writer.scratch)
         index = json.dumps([writer.files, writer.binaries, writer.facts], sort_keys=True).encode()
         (folder / _INDEX).write_bytes(sealed(index))
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import platformdirs
 
 from freezer.base.errors import BuildError
-from freezer.base.files import digest_of, hash_file, remove_tree
+from freezer.base.files import digest_of, hash_file, remove
 from freezer.base.renames import rename
 from freezer.cache.inputs import unwatched
 from freezer.cache.makers import code_digest
@@ -79,7 +79,7 @@ class Cache:
                     rename(draft, path)
                     self.trim_mark.unlink(missing_ok=True)  # another build may have ended meanwhile
                 finally:
-                    remove_tree(Path(_unlimited(draft)))
+                    remove(Path(_unlimited(draft)))
             os.utime(path)  # pruning drops what was used longest ago, and spares what a running build has used
         return path
 
@@ -143,7 +143,7 @@ def discard(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         draft = _new_draft(path)
         rename(path, draft)
-        remove_tree(Path(_unlimited(draft)))
+        remove(Path(_unlimited(draft)))
     else:
         path.unlink(missing_ok=True)
 
@@ -152,7 +152,7 @@ def remove_drafts(path: Path) -> None:
     """The caller holds the entry's lock, so these were left by killed builds."""
     for draft in path.parent.glob(f"{path.name}{DRAFT}*"):
         with contextlib.suppress(OSError):  # an orphan is still writing there, and a later build will try again
-            remove_tree(Path(_unlimited(draft)))
+            remove(Path(_unlimited(draft)))
 
 
 def measure(folder: Path, path: Path) -> int:

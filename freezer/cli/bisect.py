@@ -9,7 +9,6 @@ from freezer.base.progress import Progress
 from freezer.cli.options import PATH, html_option, offline_option, reporting
 from freezer.cli.smoke import budget_option
 from freezer.report.model import Report
-from freezer.target.host import require_supported_system
 
 
 @click.command("bisect")
@@ -44,7 +43,6 @@ def command(
 
     PATH is a bundle; with --good and --bad, it is a recipe.
     """
-    require_supported_system()
     from freezer.report.cases import bisect_report
 
     if good and bad:

@@ -8,7 +8,6 @@ from freezer.base.progress import Progress
 from freezer.cli.options import PATH, backend_option, dist_option, html_option, locked_option, offline_option, reporting
 from freezer.cli.smoke import budget_option
 from freezer.report.model import Report
-from freezer.target.host import require_supported_system
 from freezer.target.platforms import PLATFORMS
 
 
@@ -42,7 +41,6 @@ def command(
     progress: Progress,
 ) -> Report:
     """Lock if needed, build a bundle, and smoke-test it."""
-    require_supported_system()
     from freezer.report.build import build_report
     from freezer.workflows.rebuild import BuildOptions, build_if_changed
 

@@ -7,7 +7,6 @@ import click
 from freezer.base.progress import Progress
 from freezer.cli.options import PATH, reporting
 from freezer.report.model import Report
-from freezer.target.host import host_platform
 
 _MEGABYTE = 1_000_000
 
@@ -44,9 +43,8 @@ def command(
 
     PATH is a bundle, or a folder of bundles.
     """
-    on_windows = host_platform().is_windows
     from freezer.report.release import release_report
     from freezer.workflows.release import ReleaseOptions, release
 
-    options = ReleaseOptions(out, part_size * _MEGABYTE, format, sign, since, allow_untested, on_windows)
+    options = ReleaseOptions(out, part_size * _MEGABYTE, format, sign, since, allow_untested)
     return release_report(release(path, options, progress))

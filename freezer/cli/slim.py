@@ -7,7 +7,6 @@ import click
 from freezer.base.progress import Progress
 from freezer.cli.options import PATH, backend_option, dist_option, locked_option, offline_option, reporting
 from freezer.report.model import Report
-from freezer.target.host import require_supported_system
 
 
 @click.command("slim")
@@ -19,7 +18,6 @@ from freezer.target.host import require_supported_system
 @reporting
 def command(recipe: Path, backend: str | None, dist: Path, locked: bool, offline: bool, progress: Progress) -> Report:
     """Record what the smoke cases use, so that builds leave out the rest."""
-    require_supported_system()
     from freezer.report.slim import slim_report
     from freezer.workflows.rebuild import BuildOptions
     from freezer.workflows.slim import slim

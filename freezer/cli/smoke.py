@@ -8,7 +8,6 @@ from freezer.base.progress import Progress
 from freezer.bisect.model import DEFAULT_BUDGET
 from freezer.cli.options import PATH, file_option, html_option, reporting
 from freezer.report.model import Report
-from freezer.target.host import require_supported_system
 
 budget_option = click.option(
     "--budget",
@@ -38,7 +37,6 @@ def command(
     progress: Progress,
 ) -> Report:
     """Test a bundle, or every bundle in a folder, and bisect what crashes."""
-    require_supported_system()
     from freezer.report.cases import smoke_report
     from freezer.report.junit import write_junit
     from freezer.workflows.smoke import SmokeOptions, smoke

@@ -7,7 +7,6 @@ import click
 from freezer.base.progress import Progress
 from freezer.cli.options import PATH, offline_option, reporting
 from freezer.report.model import Report
-from freezer.target.host import require_supported_system
 
 
 @click.command("verify")
@@ -20,8 +19,6 @@ def command(path: Path, rebuild: Path | None, offline: bool, progress: Progress)
 
     PATH is a bundle, or a folder of bundles.
     """
-    if rebuild:
-        require_supported_system()
     from freezer.report.verify import verify_report
     from freezer.workflows.verify import verify
 

@@ -16,7 +16,6 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from freezer.base.progress import Progress
 from freezer.target import DEFAULT_GLIBC, PLATFORMS, Platform
-from freezer.target.host import host_platform
 
 # These end up in a URL and in a folder's name.
 _Word = Annotated[str, StringConstraints(pattern=r"^\w[\w.+!-]*$")]
@@ -25,6 +24,7 @@ _SPEC_NAME = re.compile(r"(?:.*::)?([\w.-]*)")
 
 @dataclass(frozen=True)
 class CondaRequest:
+    host: Platform  # which needs a Python and tools too, whatever it builds for
     python: str  # "3.11" or "3.11.7"
     specs: tuple[str, ...] = ()
     glibc: str = DEFAULT_GLIBC
@@ -64,25 +64,25 @@ class LockedConda(BaseModel):
             reasons.append(f"glibc changed from {self.glibc} to {request.glibc}")
         for spec in sorted(set(self.specs) ^ set(request.specs)):
             reasons.append(f"conda package {spec} was {'added' if spec in request.specs else 'removed'}")
-        if not reasons and not self.on(host_platform()).keys() >= {"python", *self.requested}:
-            reasons.append(f"its conda packages do not cover {host_platform().name}")
+        if not reasons and not self.on(request.host).keys() >= {"python", *self.requested}:
+            reasons.append(f"its conda packages do not cover {request.host.name}")
         return reasons
 
     @property
     def requested(self) -> tuple[str, ...]:
         return tuple(sorted({spec_name(spec) for spec in self.specs}))
 
-    def versions(self) -> dict[str, str]:
-        return {name: pin.version for name, pin in self.on(host_platform()).items()}
+    def versions(self, platform: Platform) -> dict[str, str]:
+        return {name: pin.version for name, pin in self.on(platform).items()}
 
-    def python_constraints(self) -> list[str]:
+    def python_constraints(self, platform: Platform) -> list[str]:
         """Pins that make the wheels agree with the Python packages that come from conda."""
         from packaging.version import VERSION_PATTERN
 
         renamed = _table()["distributions"]
         return [
             f"{renamed.get(name, name).strip('_')}=={pin.version}"
-            for name, pin in closure(self.on(host_platform()), self.requested).items()
+            for name, pin in closure(self.on(platform), self.requested).items()
             if "python" in pin.depends and re.fullmatch(VERSION_PATTERN, pin.version, re.VERBOSE | re.IGNORECASE)
         ]
 
@@ -106,7 +106,7 @@ def lock_conda(
         platform: {name: pin for name, pin in old.on(platform).items() if name not in freed} if old else {}
         for platform in PLATFORMS.values()
     }
-    solved = solve_platforms(request, kept, host_platform(), offline=offline, warn=progress.warn)
+    solved = solve_platforms(request, kept, request.host, offline=offline, warn=progress.warn)
     return LockedConda(
         python=request.python,
         specs=tuple(sorted(set(request.specs))),

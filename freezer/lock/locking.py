@@ -15,7 +15,6 @@ from freezer.lock.staleness import Request, request_for, why_stale
 from freezer.lock.tags import minor
 from freezer.recipe import Recipe
 from freezer.target import Platform
-from freezer.target.host import host_platform
 
 Upgrade = bool | tuple[str, ...]
 _CHANGES_NAMED = 8
@@ -28,18 +27,19 @@ def lock_path(recipe: Recipe) -> Path:
 
 def ensure_lock(
     recipe: Recipe,
+    platform: Platform,
+    host: Platform,
     *,
     locked: bool,
     offline: bool,
     progress: Progress,
     upgrade: Upgrade = False,
-    platform: Platform | None = None,
 ) -> Lock:
     """The recipe's lock, written first if it is missing, stale, or does not cover `platform`.
 
     A fresh one costs no process and no network.
     """
-    path, platform = lock_path(recipe), platform or host_platform()
+    path = lock_path(recipe)
     if locked and recipe.environment.use:
         raise UsageError(
             "--locked cannot check the existing environment that [environment] use names.",
@@ -49,26 +49,26 @@ def ensure_lock(
     if locked and old is None:
         raise UsageError(f"--locked was given, but {path} does not exist.", "Run `freezer lock` and commit the file.")
     with _wrong_types_explained(recipe):
-        request = request_for(recipe, old, upgrading=upgrade is True)
+        request = request_for(recipe, host, old, upgrading=upgrade is True)
         reasons = why_stale(old, request, platform) if old else []
     _check_interpreter(request, platform, progress)
     if old and not reasons and not upgrade:
         return _with_glibc_warning(old, platform, progress)
     if reasons and locked:
         more = f", and {len(reasons) - _CHANGES_NAMED} more" if len(reasons) > _CHANGES_NAMED else ""
-        option = f" --platform {platform.name}" if platform != host_platform() else ""
+        option = f" --platform {platform.name}" if platform != host else ""
         raise UsageError(
             f"{path} is out of date: {'; '.join(reasons[:_CHANGES_NAMED])}{more}.",
             f"Run `freezer lock{option}` and commit the result.",
         )
     from freezer.lock.solving import solve
 
-    kept = _without(old, upgrade) if old else Lock(request.short_python)
+    kept = _without(old, upgrade, platform) if old else Lock(request.short_python)
     with progress.step("Lock the requirements") as step:
         for note in request.requirements.conda.notes if request.requirements.conda else ():
             progress.warn(note)
         with _wrong_types_explained(recipe):
-            new = solve(request, kept, platform, host_platform(), upgrade, offline, progress)
+            new = solve(request, kept, platform, upgrade, offline, progress)
         new = replace(new, models=lock_models(recipe, new, kept.models, offline=offline, progress=progress))
         if new != old:
             write_lock(new, path)
@@ -105,7 +105,7 @@ def _check_interpreter(request: Request, platform: Platform, progress: Progress)
     settings, name = request.recipe.environment, lock_path(request.recipe).name
     if request.conda:
         return
-    if platform != host_platform():
+    if platform != request.host:
         raise UsageError(
             f"A bundle for {platform.name} cannot be made from this machine's own Python.",
             "Replace [environment] use with `requirements`." if settings.use else f"To lock one, {_TO_UPGRADE}.",
@@ -117,13 +117,13 @@ def _check_interpreter(request: Request, platform: Platform, progress: Progress)
         )
 
 
-def _without(lock: Lock, upgrade: Upgrade) -> Lock:
+def _without(lock: Lock, upgrade: Upgrade, platform: Platform) -> Lock:
     """The part of a lock that an upgrade leaves alone."""
     if isinstance(upgrade, bool):
         return replace(lock, packages=(), tools=(), models=()) if upgrade else lock
     names = {canonicalize_name(name) for name in upgrade}
     known = {pin.name for pin in (*lock.packages, *lock.tools)} | {canonicalize_name(one.hub) for one in lock.models}
-    known |= set(map(canonicalize_name, lock.conda.versions() if lock.conda else ()))
+    known |= set(map(canonicalize_name, lock.conda.on(platform) if lock.conda else ()))
     if unknown := sorted(names - known):
         raise UsageError(
             f"The lock has no package or model named {', '.join(unknown)}.", "Name one that the lock lists."
@@ -136,9 +136,9 @@ def _without(lock: Lock, upgrade: Upgrade) -> Lock:
     )
 
 
-def lock_changes(old: Lock | None, new: Lock) -> tuple[str, ...]:
+def lock_changes(old: Lock | None, new: Lock, platform: Platform) -> tuple[str, ...]:
     """One line for each thing that differs, such as "numpy 2.4.5 -> 2.4.6"."""
-    before, after = _versions(old) if old else {}, _versions(new)
+    before, after = _versions(old, platform) if old else {}, _versions(new, platform)
     changes = []
     for name in sorted(before.keys() | after.keys()):
         if name not in before:
@@ -150,14 +150,14 @@ def lock_changes(old: Lock | None, new: Lock) -> tuple[str, ...]:
     return tuple(changes)
 
 
-def _versions(lock: Lock) -> dict[str, str]:
+def _versions(lock: Lock, platform: Platform) -> dict[str, str]:
     found: dict[str, set[str]] = {"Python": {lock.python}}
     for suffix, pins in (("", lock.packages), (" (tool)", lock.tools)):
         for pin in pins:
             exact = (pin.source.commit[:12] or pin.version or pin.source.path) if pin.source else pin.version
             found.setdefault(pin.name + suffix, set()).add(exact)
     if lock.conda:
-        versions = lock.conda.versions()
+        versions = lock.conda.versions(platform)
         found["Python"] = {f"{versions.get('python', lock.python)} (conda-forge)"}
         found |= {f"{name} (conda-forge)": {versions[name]} for name in lock.conda.requested if name in versions}
     for model in lock.models:

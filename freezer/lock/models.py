@@ -96,7 +96,7 @@ def lock_models(
 
 def _runtimes(lock: Lock) -> list[str]:
     """The locked packages that load weights; first those that the app itself requires."""
-    conda = map(canonicalize_name, lock.conda.versions() if lock.conda else ())
+    conda = (canonicalize_name(name) for pins in lock.conda.packages.values() for name in pins) if lock.conda else ()
     present = {*(package.name for package in lock.packages), *conda}
     required = {word for line in lock.inputs.requirements for word in re.findall(r"[\w-]+", line)}
     return sorted((name for name in RUNTIMES if name in present), key=lambda name: name not in required)

@@ -28,12 +28,12 @@ def solve(
     request: Request,
     kept: Lock,
     platform: Platform,
-    host: Platform,
     upgrade: bool | tuple[str, ...],
     offline: bool,
     progress: Progress,
 ) -> Lock:
     """`platform` has to resolve; the others are covered where they can be."""
+    host = request.host
     platforms = [platform, *(one for one in PLATFORMS.values() if one != platform)]
     if kept.inputs.device != request.inputs.device:
         kept = replace(kept, packages=tuple(map(_without_variant, kept.packages)))
@@ -58,7 +58,9 @@ def solve(
     with scratch_folder() as scratch, ThreadPoolExecutor(2) as pool:
         pending_conda, pending_tools = pool.submit(pin_conda), pool.submit(pin_tools)
         with_conda = pending_conda.result() if request.conda and request.conda.specs else None
-        agreed = [parse_need(line, scratch, "conda") for line in with_conda.python_constraints()] if with_conda else []
+        agreed = (
+            [parse_need(line, scratch, "conda") for line in with_conda.python_constraints(host)] if with_conda else []
+        )
         resolvers = list(_app_resolvers(replace(base, preferred=kept.packages, constraints=agreed), request, scratch))
         app = _pin_app(resolvers, platforms, hashed_for, request, progress)
         conda, tools = pending_conda.result(), pending_tools.result()

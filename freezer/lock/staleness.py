@@ -38,6 +38,7 @@ LATEST_PATCH = 99
 @dataclass(frozen=True)
 class Request:
     recipe: Recipe
+    host: Platform
     requirements: Requirements
     python: str  # "3.11", or "3.11.7" where that was asked for
     conda: CondaRequest | None  # None for the build machine's own interpreter
@@ -48,7 +49,7 @@ class Request:
         return ".".join(self.python.split(".")[:2])
 
 
-def request_for(recipe: Recipe, old: Lock | None, *, upgrading: bool) -> Request:
+def request_for(recipe: Recipe, host: Platform, old: Lock | None, *, upgrading: bool) -> Request:
     """Where the recipe is silent the old lock decides, except that an upgrade takes the default interpreter."""
     settings, requirements = recipe.environment, read_requirements(recipe)
     python = _python(recipe, requirements, old)
@@ -61,8 +62,8 @@ def request_for(recipe: Recipe, old: Lock | None, *, upgrading: bool) -> Request
         )
     conda = None
     if not settings.use and (settings.interpreter or ("host" if stays_host else "locked")) == "locked":
-        conda = CondaRequest(python, specs, min(recipe.build.glibc or DEFAULT_GLIBC, DEFAULT_GLIBC, key=minor))
-    return Request(recipe, requirements, python, conda, _inputs(recipe, requirements))
+        conda = CondaRequest(host, python, specs, min(recipe.build.glibc or DEFAULT_GLIBC, DEFAULT_GLIBC, key=minor))
+    return Request(recipe, host, requirements, python, conda, _inputs(recipe, requirements))
 
 
 def _python(recipe: Recipe, requirements: Requirements, old: Lock | None) -> str:

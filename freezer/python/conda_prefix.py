@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 from freezer.base.errors import BuildError
-from freezer.base.files import read_sealed, remove_tree, sealed
+from freezer.base.files import read_sealed, remove, sealed
 from freezer.base.progress import Progress
 from freezer.lock.conda import Pins
 from freezer.python.conda_meta import InstalledConda, read_conda_meta
@@ -81,7 +81,7 @@ class CondaInstaller:
             )
             packages = [_make_movable(folder, package, compiled_in) for package in read_conda_meta(folder)]
             # It names this machine's folders, and Nuitka would take it as a sign that it can run conda.
-            remove_tree(folder / "conda-meta")
+            remove(folder / "conda-meta")
             if finish:
                 finish(folder)
             files = (file for package in packages for file in (*package.files, *package.license_files.values()))

@@ -17,7 +17,6 @@ from freezer.python.environment import Environment
 from freezer.python.installer import Installer
 from freezer.python.toolchain import Toolchain
 from freezer.recipe import Recipe
-from freezer.target.host import host_platform
 
 _DOWNLOAD_BEGINS = re.compile(r"\s*Downloading (\S+) \(([\d.]+)([KMG])iB\)")
 _DOWNLOAD_ENDS = re.compile(r"\s*Download(?:ed|ing) (\S+)")
@@ -42,9 +41,9 @@ def tool_environment_for(
     from freezer.lock.pinning import BACKEND_TOOLS
 
     others = {need.name for name, needs in BACKEND_TOOLS.items() if name != backend for need in needs}
-    tools = [tool for tool in lock.tools_on(host_platform()) if tool.name not in others]
+    tools = [tool for tool in lock.tools_on(toolchain.host) if tool.name not in others]
     with installing(f"Install {backend}", lock, toolchain, None, offline, progress) as installer:
-        return replace(installer, platform=host_platform(), ships=False).create(folder, tools)
+        return replace(installer, platform=toolchain.host, ships=False).create(folder, tools)
 
 
 def pyinstaller_for_target(
@@ -65,7 +64,7 @@ def installing(
     with progress.step(title) as step:
         uv = Uv(offline, _Downloads(step, progress).take)
         installer = Installer(
-            uv, pip_sources(), lock, toolchain, python, toolchain.target.platform, host_platform(), step
+            uv, pip_sources(), lock, toolchain, python, toolchain.target.platform, toolchain.host, step
         )
         if recipe:
             requirements = read_requirements(recipe)

@@ -11,7 +11,7 @@ def describe() -> "dict[str, str]":
     short = "{}.{}".format(*sys.version_info)
     bases = {"base": sys.base_prefix, "platbase": sys.base_exec_prefix}
     paths = sysconfig.get_paths(vars=bases)
-    if sys.platform == "win32":
+    if os.path.isdir(os.path.join(sys.base_prefix, "DLLs")):
         executable = os.path.join(sys.base_prefix, "python.exe")
         dynload = os.path.join(sys.base_prefix, "DLLs")
         library = os.path.join(sys.base_prefix, "python{}.dll".format(short.replace(".", "")))

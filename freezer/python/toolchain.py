@@ -15,7 +15,7 @@ from freezer.base.errors import BuildError
 from freezer.base.files import hash_file
 from freezer.base.process import run
 from freezer.python.interpreter import Interpreter
-from freezer.target import Target
+from freezer.target import Platform, Target
 
 Program = Literal["strip", "objcopy", "objdump", "readelf", "patchelf"]
 
@@ -27,6 +27,10 @@ class Toolchain(Protocol):
 
     @property
     def target(self) -> Target: ...
+
+    @property
+    def host(self) -> Platform:
+        """Where the tools run."""
 
     @property
     def versions(self) -> dict[str, str]:
@@ -57,6 +61,10 @@ class HostToolchain:
     target: Target
     find_interpreter: Callable[[], Interpreter]
     find_patchelf: Callable[[], Path]
+
+    @property
+    def host(self) -> Platform:
+        return self.target.platform
 
     @cached_property
     def interpreter(self) -> Interpreter:

@@ -74,9 +74,6 @@ def _commands(key_path: KeyPath, app: App, folder: Path) -> Iterator[Problem]:
 def _hidden_source(key_path: KeyPath, build: Build, app: App | None) -> Iterator[Problem]:
     if not build.hide_source:
         return
-    # With no backend in the recipe, --backend may still choose Nuitka; the build checks the one that it gets.
-    if build.backend != "nuitka" and "backend" in build.model_fields_set:
-        yield Problem(key_path, 'build.hide-source needs backend = "nuitka", since PyInstaller ships bytecode')
     if app and app.ship_source and app.ship_source != "auto":
         yield Problem(key_path, "build.hide-source and app.ship-source exclude each other: keep one")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from psutil import pid_exists
 
 from freezer.base.errors import UsageError
-from freezer.base.files import digest_of, hash_file, remove_tree
+from freezer.base.files import digest_of, hash_file, remove
 from freezer.base.progress import Step
 from freezer.base.renames import rename
 from freezer.base.text import decode
@@ -70,20 +70,20 @@ def scratch_beside(out: Path) -> Iterator[Path]:
     for path in list(out.parent.iterdir()):
         owner = path.name.removeprefix(prefix)
         if owner != path.name and owner.isdecimal() and (int(owner) == os.getpid() or not pid_exists(int(owner))):
-            remove_tree(path)
+            remove(path)
     scratch = out.with_name(f"{prefix}{os.getpid()}")
     scratch.mkdir()
     try:
         yield scratch
     finally:
-        remove_tree(scratch)
+        remove(scratch)
 
 
 def replace_folder(draft: Path, out: Path) -> None:
     """If freezer is killed between the two renames, the earlier release is in the hidden folder beside `out`."""
     aside = out.with_name(f".{out.name}.previous")
     if out.exists():
-        remove_tree(aside)
+        remove(aside)
         rename(out, aside)
     try:
         rename(draft, out)
@@ -91,7 +91,7 @@ def replace_folder(draft: Path, out: Path) -> None:
         if aside.exists() and not out.exists():
             rename(aside, out)
         raise
-    remove_tree(aside)
+    remove(aside)
 
 
 def write_sums(folder: Path, step: Step) -> tuple[ReleasedFile, ...]:

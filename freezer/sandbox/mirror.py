@@ -6,8 +6,8 @@ import stat
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
+from freezer.base.files import remove
 from freezer.base.links import is_link, is_link_status
-from freezer.sandbox.scratch import remove
 from freezer.sandbox.shared_files import CAN_MAKE_SYMLINKS, clone
 
 Stamp = tuple[int, ...]

@@ -10,7 +10,7 @@ from typing import Final
 
 from freezer.base import process
 from freezer.base.errors import BuildError
-from freezer.base.files import remove_tree
+from freezer.base.files import remove
 from freezer.base.progress import Progress
 from freezer.cache.store import Cache
 from freezer.python.conda_prefix import CondaInstaller
@@ -107,7 +107,7 @@ class Wine:
                 "Wine could not set up a 64-bit Windows.",
                 f"Check that the cache's disk has 1 GB free, and that `{self.loader} wineboot` works. {_INSTALL}",
             )
-        remove_tree(folder / "dosdevices")
+        remove(folder / "dosdevices")
         for link in filter(Path.is_symlink, list((folder / "drive_c/users").rglob("*"))):  # into the home folder
             link.unlink()
             link.mkdir()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from freezer.base.errors import BuildError
+from freezer.base.files import remove
 from freezer.crash import supervise
 from freezer.crash.model import CannotStart, Launch, Run
 from freezer.crash.probe import loopback_address
@@ -22,7 +23,7 @@ from freezer.sandbox.layout import Layout
 from freezer.sandbox.mirror import Mirror, Stamp, contents_of, copy_file, is_rewritten, stamp
 from freezer.sandbox.mounts import ABSENT, HIDDEN, READ_ONLY, WRITABLE
 from freezer.sandbox.preflight import CannotRun
-from freezer.sandbox.scratch import emptied, remove, scratch_folder
+from freezer.sandbox.scratch import emptied, scratch_folder
 from freezer.sandbox.shared_files import ReadOnlyLinks
 from freezer.sandbox.views import CopiedView, OverlayView, View
 from freezer.smoke.verdict import FREE_THE_PORT, PORT_TAKEN

@@ -1,4 +1,4 @@
-"""The machine that freezer runs on. Other modules ask here, and only about what runs on this machine."""
+"""The machine that freezer runs on. Few modules ask here: the steps of a build get the answer as an argument."""
 
 import platform
 import sys
@@ -26,7 +26,3 @@ def host_platform() -> Platform:
         f"freezer does not support {names.get(system, system)} yet, so it cannot build or run a bundle here.",
         "Use Linux, or x86-64 Python on Windows; explain, verify and size work everywhere.",
     )
-
-
-def require_supported_system() -> None:
-    host_platform()

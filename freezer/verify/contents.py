@@ -13,7 +13,6 @@ from freezer.base.files import hash_file, is_within, worker_count
 from freezer.base.links import is_link
 from freezer.base.progress import Progress, Step
 from freezer.manifest.model import MANIFEST_NAME, FileEntry, Manifest
-from freezer.target.host import host_system
 
 Kind = Literal["changed", "missing", "added"]
 
@@ -130,7 +129,8 @@ def _mismatch(entry: FileEntry, status: os.stat_result, manifest: Manifest) -> s
         return f"is now {_kind_of(status)}"
     if status.st_size != entry.size:
         return f"has {status.st_size:,} bytes, not {entry.size:,}"
-    has_modes = host_system() != "windows" and not manifest.platform.startswith("windows")
+    # Windows has attributes in place of modes, both in its bundles and on its disks.
+    has_modes = not hasattr(status, "st_file_attributes") and not manifest.platform.startswith("windows")
     if has_modes and bool(status.st_mode & stat.S_IXUSR) != entry.executable:
         return "is no longer executable" if entry.executable else "is now executable"
     return ""

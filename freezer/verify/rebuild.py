@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from freezer.base.errors import BuildError, UsageError
-from freezer.base.files import remove_tree
+from freezer.base.files import remove
 from freezer.base.process import run
 from freezer.base.progress import Progress
 from freezer.manifest import Manifest
@@ -58,7 +58,7 @@ def rebuilt(recipe: Recipe, manifest: Manifest, progress: Progress, *, offline: 
                 raise _failure(done.status, report, done.output, root)
         yield Rebuilt(Path(json.loads(report.read_bytes())["bundle"]), scratch)
     finally:
-        remove_tree(scratch)
+        remove(scratch)
 
 
 def _varied_variables(scratch: Path) -> dict[str, str]:

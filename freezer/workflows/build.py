@@ -35,12 +35,11 @@ from freezer.output.folder.previous import refuse_users_folder
 from freezer.recipe import Recipe, load_recipe
 from freezer.runtime import protocol
 from freezer.smoke.result import CaseResult
-from freezer.target import DEFAULT_GLIBC, PLATFORMS, Platform, Target
-from freezer.target.host import host_platform
+from freezer.target import DEFAULT_GLIBC, Platform, Target
 from freezer.target.linux import glibc
 from freezer.target.windows.names import require_windows_names
 from freezer.workflows.layers import Layers, app_files, check_leaks, make_layers, program_maker, toolchain_versions
-from freezer.workflows.project import Project
+from freezer.workflows.project import Project, platforms_for
 from freezer.workflows.rebuild import BuildOptions, BuildResult
 
 
@@ -51,7 +50,7 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
     if options.fix and not (options.smoke and options.bisect):
         raise UsageError("--fix has to run the smoke cases and search.", "Leave out --no-smoke and --no-bisect.")
     project = open_project(recipe_path, options, progress)
-    bundle = bundle_folder(project.recipe, project.toolchain.target.platform, options.dist)
+    bundle = bundle_folder(project.recipe, options)
     freeze_project = partial(freeze, slim=read_slim(project.recipe))
     manifest = freeze_project(project, bundle)
 
@@ -86,16 +85,16 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
 
 def open_project(recipe_path: Path, options: BuildOptions, progress: Progress) -> Project:
     """Read the recipe, refuse what can be refused before any long step, and lock."""
-    platform = PLATFORMS[options.platform] if options.platform else host_platform()
+    platform, host = platforms_for(options.platform)
     recipe = load_recipe(recipe_path, platform.system)
     if options.backend:
         recipe = recipe.model_copy(update={"build": recipe.build.model_copy(update={"backend": options.backend})})
-    _check_backend(recipe, platform, progress)
-    bundle = bundle_folder(recipe, platform, options.dist)
+    _check_backend(recipe, platform, host)
+    bundle = bundle_folder(recipe, options)
     refuse_users_folder(bundle)
     check_data(find_data(recipe, {}, bundle.parent), progress)
     installed_torch(recipe)  # refuses a build of torch that is not the one asked for
-    lock = ensure_lock(recipe, locked=options.locked, offline=options.offline, progress=progress, platform=platform)
+    lock = ensure_lock(recipe, platform, host, locked=options.locked, offline=options.offline, progress=progress)
     if recipe.environment.use or lock.interpreter == "host" or any(case.compare for case in recipe.smoke):
         note_untracked_input()  # this machine's Python and libraries, or whatever the app reads as it runs
     target = Target(platform, lock.python, recipe.build.glibc or DEFAULT_GLIBC)
@@ -106,9 +105,10 @@ def open_project(recipe_path: Path, options: BuildOptions, progress: Progress) -
     return project
 
 
-def bundle_folder(recipe: Recipe, platform: Platform, dist: Path) -> Path:
+def bundle_folder(recipe: Recipe, options: BuildOptions) -> Path:
     """A foreign bundle lies beside this machine's."""
-    return dist.absolute() / (recipe.app.name if platform == host_platform() else f"{recipe.app.name}-{platform.name}")
+    platform, host = platforms_for(options.platform)
+    return options.dist.absolute() / (recipe.app.name if platform == host else f"{recipe.app.name}-{platform.name}")
 
 
 def freeze(project: Project, bundle: Path, slim: Slim | None = None) -> Manifest:
@@ -170,13 +170,9 @@ def _test(project: Project, bundle: Path, options: BuildOptions) -> tuple[CaseRe
         bisect=options.bisect,
         budget=options.budget,
         offline=options.offline,
-        unfrozen=(lambda: project.unfrozen(app_files(project, bundle))) if _is_native(project) else None,
+        unfrozen=(lambda: project.unfrozen(app_files(project, bundle))) if project.is_native else None,
     )
     return smoke(bundle, how, project.progress).cases
-
-
-def _is_native(project: Project) -> bool:
-    return project.toolchain.target.platform == host_platform()
 
 
 def _describe(
@@ -212,9 +208,9 @@ def _describe(
     )
 
 
-def _check_backend(recipe: Recipe, platform: Platform, progress: Progress) -> None:
+def _check_backend(recipe: Recipe, platform: Platform, host: Platform) -> None:
     backend = backend_named(recipe.build.backend)
-    backend.check_platform(platform)
+    backend.check_platform(platform, host)
     if recipe.build.hide_source and not backend.compiler:
         raise UsageError(
             f"[build] hide-source needs a backend that compiles, and {backend.name} ships bytecode.",
@@ -236,9 +232,7 @@ def _check_entries(project: Project, files: AppFiles, layers: Layers) -> None:
 
 
 def _with_unfrozen_output(project: Project, files: AppFiles, cases: list[Case]) -> tuple[Case, ...]:
-    """The app's sources run on this machine, whatever the bundle is for."""
-    target = project.toolchain.target
-    here = project if _is_native(project) else replace(project, target=replace(target, platform=host_platform()))
+    target, here = project.toolchain.target, project.for_this_machine()
     for index, written in enumerate(project.recipe.smoke):
         if written.compare:
             from freezer.smoke.recording import record_output
@@ -249,7 +243,7 @@ def _with_unfrozen_output(project: Project, files: AppFiles, cases: list[Case]) 
                     cases[index],
                     project.progress,
                     local_folders=(project.recipe.folder, project.cache.root),
-                    same_system=target.platform.system == host_platform().system,
+                    same_system=target.platform.system == project.toolchain.host.system,
                 )
     return tuple(cases)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from freezer.base.errors import FreezerError
-from freezer.base.files import remove_tree
+from freezer.base.files import remove
 from freezer.base.progress import Progress, Step
 from freezer.bisect.repeats import runs_to_see
 from freezer.bisect.strategies import OutOfTime
@@ -26,7 +26,6 @@ from freezer.smoke.coverage import cases_of, check
 from freezer.smoke.reruns import check_other_folder
 from freezer.smoke.result import CaseResult
 from freezer.smoke.session import BundleSession
-from freezer.target.host import host_platform
 from freezer.workflows.layers import app_files
 from freezer.workflows.project import Project
 
@@ -49,7 +48,7 @@ def find_cures(
         finder = _Finder(project, bundle, cases, _Trials(project, freeze, scratch / bundle.name, budget))
         return tuple(finder.cured(case) if _needs_cure(case) else case for case in cases)
     finally:
-        remove_tree(scratch)
+        remove(scratch)
 
 
 def write_cures(project: Project, cases: Iterable[CaseResult]) -> bool:
@@ -136,7 +135,9 @@ class _Trials:
         lock, added = self._project.lock, tuple(str(edit.value) for edit in edits if edit.key == "conda")
         if not (added and lock.conda):
             return lock
-        request = CondaRequest(lock.conda.python, lock.conda.specs + added, lock.conda.glibc)
+        request = CondaRequest(
+            self._project.toolchain.host, lock.conda.python, lock.conda.specs + added, lock.conda.glibc
+        )
         return replace(lock, conda=lock_conda(request, lock.conda, offline=self._project.offline, progress=Progress()))
 
 
@@ -165,9 +166,7 @@ class _Finder:
             return failure, frozenset()
         if not (left := self._trials.seconds_left()):
             raise OutOfTime
-        project, target = self._project, self._project.toolchain.target
-        if target.platform != host_platform():
-            project = replace(project, target=replace(target, platform=host_platform()))
+        project = self._project.for_this_machine()
         try:
             with project.unfrozen(self._app) as session:
                 run = session.run(case, timeout=min(case.timeout, left))

@@ -29,7 +29,7 @@ from freezer.python.toolchain import HostToolchain, Toolchain
 from freezer.recipe import Recipe
 from freezer.runtime import protocol
 from freezer.smoke.session import UnfrozenSession
-from freezer.target import Target
+from freezer.target import PLATFORMS, Platform, Target
 from freezer.target.host import host_platform
 
 # Runs an entry as the frozen app would: the arguments are the kind of entry, its target, its function, the app's own.
@@ -48,6 +48,12 @@ else:
     __import__(target)
     sys.exit(functools.reduce(getattr, function.split("."), sys.modules[target])())
 """
+
+
+def platforms_for(name: str | None) -> tuple[Platform, Platform]:
+    """The platform to build for, and this machine's."""
+    host = host_platform()
+    return PLATFORMS[name] if name else host, host
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,15 @@ class Project:
                 target, host, conda, CondaInstaller(self.cache, self.offline, self.progress), patchelf
             )
         return HostToolchain(target, lambda: find_interpreter(self.recipe, self.lock, offline=self.offline), patchelf)
+
+    @property
+    def is_native(self) -> bool:
+        return self.toolchain.target.platform == self.toolchain.host
+
+    def for_this_machine(self) -> "Project":
+        """The app's sources run here, whatever the bundle is for."""
+        toolchain = self.toolchain
+        return self if self.is_native else replace(self, target=replace(toolchain.target, platform=toolchain.host))
 
     @property
     def interpreter(self) -> Interpreter:
@@ -128,7 +143,7 @@ class Project:
         def make(folder: Path) -> None:
             pyinstaller_for_target(self.lock, self.toolchain, folder, offline=self.offline, progress=self.progress)
 
-        if self.toolchain.target.platform == host_platform():
+        if self.is_native:
             tools = self.tools("pyinstaller")
         else:
             tools = Environment(self.cache.environment(self._environment_entry(["target", self.lock.tools]), make))

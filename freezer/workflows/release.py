@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from freezer.base.errors import FreezerError, UsageError
-from freezer.base.files import remove_tree
+from freezer.base.files import remove
 from freezer.base.progress import Progress
 from freezer.manifest import Manifest, find_bundles, read_manifest
 from freezer.release.archives import Archive, Archiver
@@ -32,6 +32,7 @@ from freezer.release.update.earlier import Earlier, find_earlier
 from freezer.release.update.writer import Update, require_updatable, write_update
 from freezer.smoke.result import CaseResult
 from freezer.verify.contents import check_contents
+from freezer.workflows.project import platforms_for
 from freezer.workflows.smoke import SmokeOptions, smoke
 
 
@@ -43,7 +44,6 @@ class ReleaseOptions:
     sign: str | None = None
     since: Path | None = None
     allow_untested: bool = False
-    on_windows: bool = False  # where the signing command runs
 
     def format_for(self, manifest: Manifest) -> str:
         return self.format or ("zip" if is_for_windows(manifest) else "tar.zst")
@@ -80,7 +80,8 @@ class _Checked:
 
 
 def release(path: Path, options: ReleaseOptions, progress: Progress) -> ReleaseResult:
-    signer = None if options.sign is None else Signer.parse(options.sign, for_windows=options.on_windows)
+    _, host = platforms_for(None)
+    signer = None if options.sign is None else Signer.parse(options.sign, for_windows=host.is_windows)
     if signer:
         signer.require_variables()
     manifests = {bundle.resolve(): read_manifest(bundle) for bundle in find_bundles(path)}
@@ -185,7 +186,7 @@ def _release_one(
             ("-README.txt", instructions(manifest, archives, update, untested)),
         ):
             (draft / f"{file_stem(manifest)}{suffix}").write_bytes(text.encode(errors="backslashreplace"))
-    remove_tree(scratch)
+    remove(scratch)
     return ReleasedBundle(
         manifest.name,
         manifest.version,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from freezer.base.files import copy_and_hash, digest_of, hash_file, is_within, remove_tree, write_atomically
+from freezer.base.files import copy_and_hash, digest_of, hash_file, is_within, remove, write_atomically
 
 ZEROS = bytes(1 << 20)
 
@@ -52,8 +52,8 @@ def test_a_read_only_tree_is_removed_but_not_what_it_links_to(tmp_path: Path) ->
     (tree / "inner/link").symlink_to(outside)
     for folder in (outside, tree / "inner", tree):
         folder.chmod(0o555)
-    remove_tree(tree)
-    remove_tree(tree)
+    remove(tree)
+    remove(tree)
     assert (tree.exists(), os.listdir(outside), outside.stat().st_mode & 0o777) == (False, ["file"], 0o555)
 
 

@@ -72,7 +72,9 @@ class Channel:
         return archive
 
     def lock(self, *specs: str, old: LockedConda | None = None, upgrade=False, offline=False) -> LockedConda:
-        return lock_conda(CondaRequest("3.11", specs), old, upgrade, offline=offline, progress=Progress())
+        return lock_conda(
+            CondaRequest(host_platform(), "3.11", specs), old, upgrade, offline=offline, progress=Progress()
+        )
 
 
 def _describe(path: str, content: bytes | Link) -> dict[str, object]:

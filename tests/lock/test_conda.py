@@ -7,8 +7,8 @@ import tomli
 from freezer.base.errors import BuildError, UsageError
 from freezer.lock.conda import CondaRequest, LockedConda, closure, render_conda
 from freezer.target import WINDOWS_X86_64
-from freezer.target.host import host_platform
 from tests.lock.channel import serving
+from tests.lock.world import HOST
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the channel has Linux packages")
 
@@ -24,8 +24,8 @@ def test_packages_are_pinned_by_hash_with_no_address(channel):
     channel.add("oniguruma")
     channel.add("unrelated")
     conda = channel.lock("jq")
-    assert list(closure(conda.on(host_platform()), conda.requested)) == ["jq", "oniguruma"]
-    assert "unrelated" not in conda.versions()
+    assert list(closure(conda.on(HOST), conda.requested)) == ["jq", "oniguruma"]
+    assert "unrelated" not in conda.versions(HOST)
     text = render_conda(conda)
     assert "127.0.0.1" not in text
     assert LockedConda.model_validate(tomli.loads(text)["conda"]) == conda
@@ -39,7 +39,7 @@ def test_old_pins_stay_until_they_are_upgraded(channel):
     channel.add("sox", "2.0")
 
     def versions(conda):
-        return conda.versions()["jq"], conda.versions()["sox"]
+        return conda.versions(HOST)["jq"], conda.versions(HOST)["sox"]
 
     assert versions(channel.lock("jq", "sox", "yq", old=old)) == ("1.0", "1.0")
     assert versions(channel.lock("jq", "sox", old=old, upgrade=("jq", "numpy"))) == ("2.0", "1.0")
@@ -51,10 +51,10 @@ def test_old_pins_stay_until_they_are_upgraded(channel):
 
 def test_a_stale_lock_says_why(channel):
     conda = channel.lock()
-    assert conda.why_stale(CondaRequest("3.11")) == []
-    assert conda.why_stale(CondaRequest("3.11", ("jq",))) == ["conda package jq was added"]
-    assert "3.11 to 3.11.2" in conda.why_stale(CondaRequest("3.11.2"))[0]
-    assert "do not cover" in conda.model_copy(update={"packages": {}}).why_stale(CondaRequest("3.11"))[0]
+    assert conda.why_stale(CondaRequest(HOST, "3.11")) == []
+    assert conda.why_stale(CondaRequest(HOST, "3.11", ("jq",))) == ["conda package jq was added"]
+    assert "3.11 to 3.11.2" in conda.why_stale(CondaRequest(HOST, "3.11.2"))[0]
+    assert "do not cover" in conda.model_copy(update={"packages": {}}).why_stale(CondaRequest(HOST, "3.11"))[0]
 
 
 def test_what_is_optional_or_foreign_cannot_fail_the_lock(channel):
@@ -65,16 +65,16 @@ def test_what_is_optional_or_foreign_cannot_fail_the_lock(channel):
     channel.add("jq", "2.0")
     channel.add("python", "3.11.1", subdir="win-64")
     conda = channel.lock("jq")
-    assert {"libgl", "libglib", "dbus"} & conda.versions().keys() == {"dbus"}
-    assert conda.versions()["jq"] == "2.0"
+    assert {"libgl", "libglib", "dbus"} & conda.versions(HOST).keys() == {"dbus"}
+    assert conda.versions(HOST)["jq"] == "2.0"
     assert conda.on(WINDOWS_X86_64).keys() == {"python", "python_abi"}
 
 
 def test_a_newer_glibc_is_taken_only_when_nothing_else_fits(channel):
     channel.add("jq")
     channel.add("jq", "2.0", depends=["__glibc >=2.34"])
-    assert channel.lock("jq").versions()["jq"] == "1.0"
-    assert channel.lock("jq >=2").versions()["jq"] == "2.0"
+    assert channel.lock("jq").versions(HOST)["jq"] == "1.0"
+    assert channel.lock("jq >=2").versions(HOST)["jq"] == "2.0"
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_bad_spec_is_named(channel, spec, cause):
 def test_python_packages_constrain_the_wheels(channel):
     channel.add("pytorch", "2.5", depends=["python", "mkl"])
     channel.add("mkl")
-    assert channel.lock("conda-forge::pytorch").python_constraints() == ["torch==2.5"]
+    assert channel.lock("conda-forge::pytorch").python_constraints(HOST) == ["torch==2.5"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_python_packages_constrain_the_wheels(channel):
 def test_the_mirror_in_condarc_is_used(channel, tmp_path, monkeypatch, setting):
     monkeypatch.delenv("CONDA_CHANNEL_ALIAS")
     (tmp_path / ".condarc").write_text(setting.format(channel.url), encoding="utf-16")
-    assert channel.lock().versions()["python"] == "3.11.1"
+    assert channel.lock().versions(HOST)["python"] == "3.11.1"
 
 
 def test_the_mirror_in_rattlers_settings_is_used(channel, tmp_path, monkeypatch):
@@ -113,7 +113,7 @@ def test_the_mirror_in_rattlers_settings_is_used(channel, tmp_path, monkeypatch)
     mirrors = f'mirrors = {{ "{channel.url}/nothing/conda-forge" = ["{channel.url}/conda-forge"] }}'
     (tmp_path / "rattler").mkdir()
     (tmp_path / "rattler/config.toml").write_text(mirrors)
-    assert channel.lock().versions()["python"] == "3.11.1"
+    assert channel.lock().versions(HOST)["python"] == "3.11.1"
 
 
 @pytest.mark.parametrize("setting", [".condarc", "http_proxy"])

@@ -22,6 +22,8 @@ from freezer.recipe import load_recipe
 from freezer.target import Target
 from freezer.target.host import host_platform
 
+HOST = host_platform()
+
 ANY = "py3-none-any"
 LINUX = "py3-none-manylinux_2_17_x86_64"
 ARM = "py3-none-manylinux_2_17_aarch64"
@@ -151,7 +153,9 @@ class World(Progress):
         return load_recipe(path)
 
     def lock(self, recipe, locked=False, offline=False, upgrade=False, platform=None):
-        return ensure_lock(recipe, locked=locked, offline=offline, progress=self, upgrade=upgrade, platform=platform)
+        return ensure_lock(
+            recipe, platform or HOST, HOST, locked=locked, offline=offline, progress=self, upgrade=upgrade
+        )
 
     def lock_text(self):
         return (self.app / "recipe.lock").read_text(encoding="utf-8")
@@ -178,6 +182,7 @@ class OwnToolchain:
     build_python: Path = Path(sys.executable)
     versions: tuple = ()
     compiler_requests: int = 0
+    host = HOST
 
     def compiler_variables(self):
         self.compiler_requests += 1

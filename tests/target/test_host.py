@@ -33,7 +33,7 @@ def test_commands_that_only_read_work(on_macos, tmp_path):
 def test_windows_needs_a_python_for_x86_64(monkeypatch):
     monkeypatch.setattr(systems, "host_system", lambda: "windows")
     monkeypatch.setattr(systems.sysconfig, "get_platform", lambda: "win-amd64")
-    systems.require_supported_system()
+    systems.host_platform()
     monkeypatch.setattr(systems.sysconfig, "get_platform", lambda: "win-arm64")
     with pytest.raises(UsageError, match="win-arm64"):
-        systems.require_supported_system()
+        systems.host_platform()

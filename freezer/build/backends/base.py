@@ -89,7 +89,7 @@ class Backend(Protocol):
     def arguments(self, settings: Build) -> Sequence[str]:
         """The user's own arguments for it."""
 
-    def check_platform(self, platform: Platform) -> None:
-        """Refuse a platform that it cannot build for from this machine."""
+    def check_platform(self, platform: Platform, host: Platform) -> None:
+        """Refuse a platform that it cannot build for from `host`."""
 
     def make_launcher(self, job: Job) -> Launcher: ...

@@ -12,7 +12,6 @@ from freezer.build.backends.base import BOOT_SCRIPT, Job, Launcher
 from freezer.build.backends.pyinstaller import PyInstaller
 from freezer.recipe import Build
 from freezer.target import Platform
-from freezer.target.host import host_platform
 from freezer.target.layout import INTERNAL
 from freezer.target.linux import editing
 
@@ -51,10 +50,10 @@ class Nuitka:
     def arguments(self, settings: Build) -> Sequence[str]:
         return settings.nuitka_args
 
-    def check_platform(self, platform: Platform) -> None:
-        if platform != host_platform():
+    def check_platform(self, platform: Platform, host: Platform) -> None:
+        if platform != host:
             raise UsageError(
-                f"Nuitka cannot build for {platform.name} on {host_platform().name}: it does not cross-compile.",
+                f"Nuitka cannot build for {platform.name} on {host.name}: it does not cross-compile.",
                 'Use backend = "pyinstaller", or run `freezer ci` for a workflow that builds on each platform.',
             )
 

@@ -36,7 +36,7 @@ class PyInstaller:
     def arguments(self, settings: Build) -> Sequence[str]:
         return settings.pyinstaller_args
 
-    def check_platform(self, platform: Platform) -> None:
+    def check_platform(self, platform: Platform, host: Platform) -> None:
         pass  # its wheels have a bootloader for each
 
     def make_launcher(self, job: Job) -> Launcher:

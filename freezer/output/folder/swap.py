@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from freezer.base import renames
 from freezer.base.errors import BuildError
-from freezer.base.files import remove_tree
+from freezer.base.files import remove
 
 
 @contextlib.contextmanager
@@ -53,9 +53,9 @@ class Stage:
     def clear(self) -> None:
         """Also of what a killed build left."""
         renames.undo(self._journal)
-        remove_tree(self.incoming)
+        remove(self.incoming)
         with contextlib.suppress(OSError):  # Windows lets a running program be renamed, but not removed
-            remove_tree(self._folder)
+            remove(self._folder)
 
     def has_modes(self) -> bool:
         """Whether the file system keeps them. Those of Windows do not, also where Linux has mounted them."""

@@ -8,7 +8,7 @@ import pytest
 
 from freezer.base.errors import BuildError, UsageError
 from freezer.build.backends import Job, backend_named
-from freezer.target import WINDOWS_X86_64
+from freezer.target import LINUX_X86_64, WINDOWS_X86_64
 
 
 def run_tool(folder: Path, code: str, *arguments: str) -> list[str]:
@@ -63,7 +63,7 @@ def test_a_tool_that_asks_a_question_does_not_wait(tmp_path: Path) -> None:
 
 
 def test_only_pyinstaller_builds_for_another_platform() -> None:
-    backend_named("pyinstaller").check_platform(WINDOWS_X86_64)
+    backend_named("pyinstaller").check_platform(WINDOWS_X86_64, LINUX_X86_64)
     with pytest.raises(UsageError, match="cross-compile") as refusal:
-        backend_named("nuitka").check_platform(WINDOWS_X86_64)
+        backend_named("nuitka").check_platform(WINDOWS_X86_64, LINUX_X86_64)
     assert "freezer ci" in refusal.value.fix

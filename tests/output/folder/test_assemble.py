@@ -8,7 +8,7 @@ import pytest
 
 from freezer.base import renames
 from freezer.base.errors import BuildError, UsageError
-from freezer.base.files import remove_tree
+from freezer.base.files import remove
 from freezer.base.progress import Progress
 from freezer.build.data.files import find_data, plan_data
 from freezer.build.plan import Plan
@@ -254,7 +254,7 @@ def test_renames_that_a_power_cut_interrupted_are_taken_back(site: Site, monkeyp
 
 def test_files_and_folders_change_places(site: Site) -> None:
     for shape in ({"assets/x/y/z": "deep"}, {"assets/x": "file"}, {"assets/x/y": "shallow"}, {"assets/x/y/z": ""}, {}):
-        remove_tree(site.folder / "assets")
+        remove(site.folder / "assets")
         write(site.folder, {"assets/a": "aaa", **shape})
         site.build()
         trees = [top / "assets" for top in (site.bundle, site.folder)]

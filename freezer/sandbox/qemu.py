@@ -77,7 +77,14 @@ class Qemu:
         emulate = [str(self._program), "-L", str(self._sysroot)]
         script = f'#!/bin/sh\nexec {shlex.join(emulate)} -0 "$0" "$0.arm" "$@"\n'
         programs = [str(view / path.relative_to(bundle)) for path in (bundle / INTERNAL).rglob("*") if _is_arm(path)]
-        return "/bin/sh", "-c", _WRAP, script, *programs, "--", *([] if command[0] in programs else emulate), *command
+        # The launcher's bootloader would start itself again, which takes the kernel. It is told that it has done so.
+        restarted = [
+            "_PYI_PARENT_PROCESS_LEVEL=-1",
+            f"_PYI_ARCHIVE_FILE={command[0]}",
+            f"LD_LIBRARY_PATH={view / INTERNAL}",
+        ]
+        start = [] if command[0] in programs else ["/usr/bin/env", *restarted, *emulate]
+        return "/bin/sh", "-c", _WRAP, script, *programs, "--", *start, *command
 
     def _runners(self) -> list[tuple[str, ...]]:
         unshare = shutil.which("unshare")

@@ -127,7 +127,7 @@ def test_an_app_with_no_console_has_its_icon_and_version(project):
 @pytest.mark.usefixtures("prelocked")
 def test_a_server_answers(project, platform):
     code = "import http.server as h\nh.HTTPServer(('127.0.0.1', 8765), h.SimpleHTTPRequestHandler).serve_forever()"
-    demo(project, code, more='server = { url = "http://127.0.0.1:8765/", contains = "_internal" }')
+    demo(project, code, more='url = "http://127.0.0.1:8765/"\nurl-contains = "Directory listing"')
     project.build("--platform", platform)
 
 

@@ -72,7 +72,7 @@ class LayerWriter:
         if (parent := posixpath.dirname(stored)) not in self._made:
             (self._folder / "files" / parent).mkdir(parents=True, exist_ok=True)
             self._made.add(parent)
-        return self._folder / "files" / stored
+        return Path(f"{self._folder}/files/{stored}")
 
     def write(self, bundle_path: str, content: bytes, *, is_program: bool = False) -> None:
         self.path_of(bundle_path).write_bytes(content)

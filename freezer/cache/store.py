@@ -9,7 +9,7 @@ import json
 import ntpath
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,6 +50,7 @@ class DamagedEntry(BuildError):
 @dataclass(frozen=True)
 class Cache:
     root: Path
+    just_made: set[Path] = field(default_factory=set, compare=False)  # entries that need no check for damage
 
     @classmethod
     def of_user(cls) -> "Cache":
@@ -77,6 +78,7 @@ class Cache:
                     make(draft)
                     measure(draft, path)
                     rename(draft, path)
+                    self.just_made.add(path)
                     self.trim_mark.unlink(missing_ok=True)  # another build may have ended meanwhile
                 finally:
                     remove(Path(_unlimited(draft)))

@@ -92,12 +92,12 @@ class Environment:
         has_originals, files = originals.is_dir(), {}
         for path, digest in self._listed(name).items():
             folder, _, base = path.rpartition("/")
-            source = Path(os.path.normpath(self.site_packages / path))
+            source = os.path.normpath(f"{self.site_packages}/{path}")  # not pathlib, which is slow for 15,000 files
             if has_originals and (original := originals / os.path.relpath(source, self.prefix)).is_file():
-                source = original
+                source = str(original)
             is_note = base in INSTALLER_FILES and folder.endswith(".dist-info")
-            if not is_note and "__pycache__" not in path.split("/") and source.is_file():
-                files[path] = InstalledFile(source, path, digest)
+            if not is_note and "__pycache__" not in path.split("/") and os.path.isfile(source):
+                files[path] = InstalledFile(Path(source), path, digest)
         if (metadata := self.metadata_folders.get(name)) and name not in self._from_conda and _is_editable(metadata):
             redirects = [file.source for file in files.values() if is_redirect(file.path)]
             files = {path: file for path, file in files.items() if not is_redirect(path)}

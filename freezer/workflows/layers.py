@@ -1,6 +1,7 @@
 """Makes or finds each layer, and plans the bundle that they add up to."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -26,6 +27,7 @@ from freezer.build.program import ProgramMaker
 from freezer.build.runtime import runtime_layer
 from freezer.build.settings import Imports, default_variables, plan_settings, ships_headers
 from freezer.build.slim import Slim, apply_slim
+from freezer.cache.layer import Layer
 from freezer.lock.torch import locked_variant
 from freezer.manifest.model import CondaPackage, Package
 from freezer.ml import architectures
@@ -159,12 +161,17 @@ def _plan_dependencies(
     intact = {canonicalize_name(name) for name in recipe.build.intact}
     rules = pruning.load_rules(with_headers=with_headers)
     wheels = WheelMaker(cache, toolchain, rules, intact, lambda: project.environment)
-    with progress.step(f"Prepare Python {toolchain.interpreter.version}"):
-        stdlib = stdlib_layer(cache, toolchain, with_headers=with_headers)
-    with progress.step("Prepare the dependencies") as step:
-        made = wheels.make_all(project.packages, request, step)
-        step.note(f"{len(made)} distributions")
-    dependencies.add_all(stdlib, made)
+
+    def prepare_python() -> Layer:
+        with progress.step(f"Prepare Python {toolchain.interpreter.version}"):
+            return stdlib_layer(cache, toolchain, with_headers=with_headers)
+
+    with ThreadPoolExecutor(1) as pool:
+        stdlib = pool.submit(prepare_python)
+        with progress.step("Prepare the dependencies") as step:
+            made = wheels.make_all(project.packages, request, step)
+            step.note(f"{len(made)} distributions")
+    dependencies.add_all(stdlib.result(), made)
     if recipe.environment.use and (loose := project.environment.unrecorded_files()):
         dependencies.add(_UNRECORDED, wheels.make_loose(_UNRECORDED, loose), "dependencies")
         names = listed([file.path for file in loose])

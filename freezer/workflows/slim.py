@@ -51,7 +51,7 @@ def slim(recipe_path: Path, options: BuildOptions, progress: Progress) -> SlimRe
         )
     project = open_project(recipe_path, options, progress)
     recipe, old = project.recipe, read_slim(project.recipe) or Slim()
-    bundle = bundle_folder(recipe, project.toolchain.target.platform, options.dist)
+    bundle = bundle_folder(recipe, options)
     full = freeze(project, bundle, slim=None)
     recording = _record(project, bundle, full)
     quiet = replace(project, progress=Progress())

@@ -28,9 +28,10 @@ from freezer.python.toolchain import Toolchain
 from freezer.target.layout import INTERNAL, pack_path
 
 _READS_SOURCE = (
-    *(b"getsource", b"jit.script", b"triton.jit", b"njit", b"numba.jit", b"define_import_structure"),
+    *(b"getsource", b"define_import_structure"),
     *(b"FunctionType(", b"copy_func("),  # these copy a function's bytecode, which compiled code does not have
 )
+_JITS = (b"jit.script", b"triton.jit", b"njit", b"numba.jit")
 
 
 @dataclass(frozen=True)
@@ -123,9 +124,6 @@ class WheelMaker:
             if bytecode.is_worth_compiling(file.path) and not file.path.startswith("../")
         }
         metadata = next((file for file in files if _is_metadata(file.path)), None)
-        for file in files:
-            if not file.source.is_file():
-                raise self._changed(name, file)
         with ThreadPoolExecutor(1) as pool:
             compiling = pool.submit(bytecode.compile_sources, sources, self.toolchain.build_python, writer.scratch)
             for file in files:
@@ -195,7 +193,7 @@ def _survey(sources: dict[str, Path]) -> dict[str, list[str]]:
     reading, names = [], set()
     for bundle_path, path in sources.items():
         text = path.read_bytes()
-        if any(word in text for word in _READS_SOURCE):
+        if any(word in text for word in (*_READS_SOURCE, *(_JITS if b"jit" in text else ()))):
             reading.append(bundle_path)
         if b"transformers" in text and "/site-packages/transformers/" not in bundle_path:
             names |= architectures.names_used_in(text.decode(errors="replace"))

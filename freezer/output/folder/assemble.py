@@ -41,7 +41,7 @@ def assemble(plan: Plan, bundle: Path, described: Manifest, cache: Cache, progre
             raise BuildError(f"{clash} would be both a file and a folder of the bundle.", "Choose another data target.")
         missing = [path for path in plan.files if path not in survey.correct]
         try:
-            hashes = _Writer(plan, bundle, stage.incoming, survey, fingerprints, step).write(missing)
+            hashes = _Writer(plan, bundle, stage.incoming, survey, fingerprints, cache, step).write(missing)
             manifest = replace(
                 described, files={path: _entry(plan.files[path], hashes[path]) for path in sorted(hashes)}
             )
@@ -121,10 +121,17 @@ def _set_mode(path: str | Path, *, executable: bool) -> None:
 
 class _Writer:
     def __init__(
-        self, plan: Plan, bundle: Path, stage: Path, survey: Survey, fingerprints: Fingerprints, step: Step
+        self,
+        plan: Plan,
+        bundle: Path,
+        stage: Path,
+        survey: Survey,
+        fingerprints: Fingerprints,
+        cache: Cache,
+        step: Step,
     ) -> None:
         self._plan, self._bundle, self._stage, self._survey = plan, bundle, stage, survey
-        self._fingerprints, self._step = fingerprints, step
+        self._fingerprints, self._cache, self._step = fingerprints, cache, step
         self._stopping = False
 
     def write(self, missing: list[str]) -> dict[str, str]:
@@ -193,6 +200,10 @@ class _Writer:
             return str(file.sha256)
         if file.cache_entry:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+                if file.cache_entry in self._cache.just_made:  # and hashed, which takes longer than copying
+                    shutil.copyfile(file.source, new)
+                    self._advance(file.size)
+                    return str(file.sha256)
                 if copy_and_hash(file.source, new, self._advance) == file.sha256:
                     return str(file.sha256)
             raise DamagedEntry(file.cache_entry)

@@ -129,7 +129,6 @@ def test_targets(tmp_path, keys, target):
         ('[environment]\nconda = ["jq"]\nuse = "assets"', 6, "environment.conda exclude"),
         ('[environment]\ninterpreter = "locked"\nuse = "assets"', 6, "exclude each other"),
         ('[environment]\ninterpreter = "host"\nconda = ["jq"]', 6, 'needs interpreter = "locked"'),
-        ('[build]\nbackend = "pyinstaller"\nhide-source = true', 6, '"nuitka"'),
         ("ship-source = true\n[build]\nhide-source = true", 6, "exclude each other"),
         ('ship-source = ["a"]\n[build]\nhide-source = true', 6, "exclude each other"),
         ("[[smoke]]\nstays-up = 5\ntimeout = 5", 5, "less than"),

@@ -8,6 +8,7 @@ from freezer.cli import main
 from freezer.target import host as systems
 
 FIRST = Path(__file__).parents[1] / "formats" / "1"
+HELLO = Path(__file__).parents[2] / "recipes" / "hello" / "recipe.toml"
 
 
 @pytest.fixture
@@ -16,9 +17,9 @@ def on_macos(monkeypatch, capsys):
     return lambda *arguments: (main([*map(str, arguments), "--json"]), json.loads(capsys.readouterr().out))
 
 
-@pytest.mark.parametrize("command", ["build x", "smoke x", "bisect x", "verify x --rebuild y"])
+@pytest.mark.parametrize("command", ["build {recipe}", "smoke {bundle}", "bisect {bundle}", "release {bundle}"])
 def test_commands_that_build_or_run_stop(on_macos, command):
-    status, document = on_macos(*command.split())
+    status, document = on_macos(*(word.format(bundle=FIRST, recipe=HELLO) for word in command.split()))
     assert status == 2
     assert "does not support macOS yet" in document["error"]["cause"]
 

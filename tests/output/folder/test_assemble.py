@@ -144,7 +144,8 @@ def test_a_build_that_breaks_off_leaves_the_one_before(
 
 
 def test_a_damaged_cache_file_never_ships(site: Site) -> None:
-    layer = cached_layer(site.cache, site.cache.entry_path("a"), lambda writer: writer.write("_internal/a", b"good"))
+    earlier = Cache(site.cache.root)
+    layer = cached_layer(earlier, earlier.entry_path("a"), lambda writer: writer.write("_internal/a", b"good"))
     Path(layer.source_of("_internal/a")).write_bytes(b"evil")
     plan = Plan()
     plan.add_layer(layer, "dependencies", "a")

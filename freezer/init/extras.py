@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ def supplied_by(requirements: Iterable[Requirement], modules: Iterable[str]) -> 
     return {
         top
         for module in modules
-        if (top := module.partition(".")[0])
+        if (top := module.partition(".")[0]) and top not in sys.stdlib_module_names
         if canonicalize_name(top) in stems
         or canonicalize_name(distribution_of(module)) in names
         or any(fits(name, known("alternatives").get(top, ())) for name in names)

@@ -3,7 +3,7 @@
     python smoke/windows/wine.py python -m pytest smoke/windows
 
 Everything lives in $FREEZER_WINE_DIR, or in the user's cache. `w` in that folder runs further commands.
-It needs Wine and micromamba (docs/windows.md).
+It needs Wine and micromamba (CONTRIBUTING.md).
 """
 
 import os
@@ -34,7 +34,7 @@ def _program(name: str, *usual_places: str) -> str:
     for candidate in (name, *usual_places):
         if found := shutil.which(candidate):
             return found
-    raise SystemExit(f"{name} is not installed. docs/windows.md lists what the Windows suite needs.")
+    raise SystemExit(f"{name} is not installed. CONTRIBUTING.md lists what the Windows suite needs.")
 
 
 class Wine:

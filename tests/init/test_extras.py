@@ -42,6 +42,8 @@ def test_an_unfit_complete_set_gives_way_to_what_is_imported(with_extras, spoile
         ('x = ["absent"]', "absent", "no wheels"),
         ('x = ["picky"]', "picky", "no wheels that fit"),
         ('x = ["unused"]', "json", "does not seem to import"),
+        ('x = ["html-text"]', "html", "does not seem to import"),
+        ('device-io = ["unused"]', "json", "does not seem to import"),
     ],
 )
 def test_why_an_extra_is_left_out(with_extras, extra, module, why):

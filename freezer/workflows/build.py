@@ -18,7 +18,7 @@ from freezer.build.backends import backend_named
 from freezer.build.cases import plan_cases
 from freezer.build.data.checks import check_data
 from freezer.build.data.files import FoundData, find_data
-from freezer.build.deps.windows_paths import fit_for_windows
+from freezer.build.deps.long_paths import fit_for_windows
 from freezer.build.program import ProgramMaker
 from freezer.build.slim import Slim, read_slim
 from freezer.cache.inputs import note_untracked_input

@@ -1,4 +1,4 @@
-"""Makes a plan's paths fit on Windows."""
+"""Shortens the paths of a plan that are too long for Windows. The limit itself is in target/windows/names.py."""
 
 import csv
 import io

@@ -1,7 +1,7 @@
 import pytest
 
 from freezer.base.errors import UsageError
-from freezer.build.deps.windows_paths import fit_for_windows
+from freezer.build.deps.long_paths import fit_for_windows
 from freezer.build.plan import Plan
 
 SITE = "_internal/Lib/site-packages/"

@@ -13,11 +13,10 @@ from pathlib import Path
 from freezer.base.files import is_within
 from freezer.build.secrets import secret_kind
 from freezer.cure.edits import Edit
-from freezer.manifest.model import MANIFEST_NAME, Manifest
+from freezer.manifest.markers import is_clutter, is_generated
+from freezer.manifest.model import Manifest
 from freezer.recipe import Recipe, SmokeCase
 
-_NEVER = re.compile(r"\..*|__pycache__|node_modules|.*\.egg-info")
-_NOT_THE_PROJECT = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", MANIFEST_NAME)
 _CODE = (".py", ".pyw", ".pyc", ".pyx", ".pyi", ".ipynb")
 _MOST_FILES = 100_000
 _MOST_UNUSED_BYTES = 50_000_000  # that a folder may bring along with the files that the case uses
@@ -109,12 +108,7 @@ def _words(name: str) -> set[str]:
 
 def _walk(project: Path) -> Iterator[str]:
     for parent, folders, names in os.walk(project):
-        folders[:] = [
-            name
-            for name in sorted(folders)
-            if not _NEVER.fullmatch(name)
-            and not any(os.path.exists(os.path.join(parent, name, mark)) for mark in _NOT_THE_PROJECT)
-        ]
+        folders[:] = [name for name in sorted(folders) if not is_clutter(name) and not is_generated(Path(parent, name))]
         for name in sorted(names):
             path = Path(parent, name)
             if path.is_file() and os.access(path, os.R_OK):

@@ -12,12 +12,11 @@ from freezer.init.draft import DataEntry, Draft
 from freezer.init.mentions import Mentions, NamedPath
 from freezer.init.packages import fits, known
 from freezer.init.pasted_paths import matches, relative_to
+from freezer.manifest.markers import is_generated
 from freezer.recipe.values import is_python_file, leads_outside
-from freezer.target.layout import MANIFEST_NAME
 
 _HEAVY_BYTES = 10_000_000
 _MOST_GUESSES = 5
-_MARKS_OF_OTHERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "recipe.toml", MANIFEST_NAME)
 _PLACEHOLDERS = {".gitkeep", ".gitignore", ".keep"}
 
 
@@ -85,7 +84,7 @@ def _add_path(draft: Draft, folder: Path, code: Code, origin: Path, named: Named
         return False
     if in_package(code, path) and origin == code.base:
         return True
-    if path.name.startswith(".") or any(os.path.exists(path / mark) for mark in _MARKS_OF_OTHERS):
+    if path.name.startswith(".") or _belongs_to_another(path):
         draft.note(f"{named.where} names {target}, which was left out: it may hold secrets or another program.")
         return False
     entry = DataEntry(target, f"named in {named.where}", relative_to(folder, path), writable=is_empty_folder(path))
@@ -146,8 +145,12 @@ def heavy_folders(draft: Draft, folder: Path, code: Code) -> Iterator[str]:
         if not path.is_dir() or fits(path.name, known("clutter")) or code.lies_in(path) or in_package(code, path):
             continue
         is_taken = any(is_within(source, path.name) for source in sources)
-        if not is_taken and not any(os.path.exists(path / mark) for mark in _MARKS_OF_OTHERS) and _is_heavy(path):
+        if not is_taken and not _belongs_to_another(path) and _is_heavy(path):
             yield path.name
+
+
+def _belongs_to_another(folder: Path) -> bool:
+    return is_generated(folder) or os.path.exists(folder / "recipe.toml")
 
 
 def _is_heavy(folder: Path) -> bool:

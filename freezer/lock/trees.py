@@ -11,6 +11,7 @@ from pathlib import Path
 
 from freezer.base.errors import UsageError
 from freezer.base.text import decode, read_text, read_toml
+from freezer.manifest.markers import is_generated
 from freezer.recipe import Recipe
 
 LARGE_FILE = 16 << 20
@@ -48,9 +49,7 @@ def _holds_sources(folder: Path, root: Path) -> bool:
         return False
     if folder.is_symlink() and folder.parent.resolve().is_relative_to(folder.resolve()):
         return False
-    return not any(
-        (folder / sign).exists() for sign in ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "freezer-manifest.json")
-    )
+    return not is_generated(folder)
 
 
 def digest_files(files: Iterable[tuple[str, Path]]) -> str:

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from freezer.base.files import copy_and_hash
 from freezer.base.links import is_link, make_link
-from freezer.manifest.model import MANIFEST_NAME
+from freezer.manifest.markers import is_generated
 from freezer.recipe import Recipe
 
 _LARGEST_COPIED = 1 << 20
-_GENERATED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", MANIFEST_NAME)
 _GENERATED_NAMES = (".git", ".symbols", "node_modules")
 
 
@@ -41,7 +40,7 @@ def _copy_folder(folder: Path, copy: Path, linked: set[Path], may_link: bool) ->
         new = copy / path.name
         if is_link(path):
             _link_or_copy(new, Path(os.readlink(path)), path)
-        elif path in linked or not os.access(path, os.R_OK) or (path.is_dir() and _is_generated(path)):
+        elif path in linked or not os.access(path, os.R_OK) or (path.is_dir() and _is_left_in_place(path)):
             _link_or_copy(new, path, path)
         elif path.is_dir():
             _copy_folder(path, new, linked, may_link)
@@ -73,5 +72,5 @@ def _link_or_copy(link: Path, target: Path, original: Path) -> None:
             shutil.copyfile(original, link)
 
 
-def _is_generated(folder: Path) -> bool:
-    return folder.name in _GENERATED_NAMES or any(os.path.exists(folder / mark) for mark in _GENERATED_MARKS)
+def _is_left_in_place(folder: Path) -> bool:
+    return folder.name in _GENERATED_NAMES or is_generated(folder)

@@ -13,6 +13,7 @@ from freezer.base.errors import UsageError
 from freezer.base.files import is_within
 from freezer.base.modules import module_name
 from freezer.build.secrets import privacy_warnings, without_secrets
+from freezer.manifest.markers import is_clutter, is_generated
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME
 from freezer.recipe import Recipe
 from freezer.recipe.values import is_script
@@ -21,7 +22,6 @@ from freezer.target.layout import moved_aside
 
 _NATIVE = re.compile(r".+\.(so(\.\d+)*|pyd|dll)")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|noxfile\.py")
-_NEVER = re.compile(r"\..*|__pycache__|node_modules|site-packages|.*\.egg-info")
 _LITTER = re.compile(r"__pycache__|\.git.*|\.DS_Store|\.\w+_cache|\.ipynb_checkpoints")
 _IMPORTABLE = re.compile(r"[^./].*\.(py|so|pyd)")
 _NOT_UNLESS_IMPORTED = ("tests", "test", "dist", "build")
@@ -232,7 +232,9 @@ class _Walk:
             if path in roots or self._is_left_out(real / path.name) or _LITTER.fullmatch(path.name):
                 continue
             looks_like_test = _TEST_FILE.fullmatch(path.name) or (path.name in _NOT_UNLESS_IMPORTED and path.is_dir())
-            if _NEVER.fullmatch(path.name) or (looks_like_test and not in_package and path.stem not in self._imported):
+            if _is_never_the_apps(path.name) or (
+                looks_like_test and not in_package and path.stem not in self._imported
+            ):
                 if in_package or (looks_like_test and path.name not in ("dist", "build")):
                     self.passed_over.add(path.relative_to(self._base).as_posix())
             elif path.is_file():
@@ -248,7 +250,7 @@ class _Walk:
         """Whether a folder between the two is never the app's."""
         between = (folder for folder in file.parents if top in folder.parents)
         return any(
-            _NEVER.fullmatch(folder.name)
+            _is_never_the_apps(folder.name)
             or self._is_left_out(folder.resolve())
             or self._is_foreign(folder)
             or (folder.parent == top and folder.name in _NOT_UNLESS_IMPORTED)
@@ -259,5 +261,8 @@ class _Walk:
         return path in self._left_out or (path.is_symlink() and path.resolve() in self._left_out)
 
     def _is_foreign(self, folder: Path) -> bool:
-        marks = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", MANIFEST_NAME)
-        return any(os.path.exists(folder / mark) for mark in marks) or not os.access(folder, os.R_OK | os.X_OK)
+        return is_generated(folder) or not os.access(folder, os.R_OK | os.X_OK)
+
+
+def _is_never_the_apps(name: str) -> bool:
+    return is_clutter(name) or name == "site-packages"

@@ -16,8 +16,8 @@ from freezer.init.declarations import Declarations
 from freezer.init.draft import Draft
 from freezer.init.packages import known, libraries_of
 from freezer.init.pasted_paths import relative_to
+from freezer.target import PYTHONS
 
-PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
 
 PROJECT_FILES = ("uv.lock", "poetry.lock", "pyproject.toml", "setup.py", "setup.cfg")  # those that can have extras

@@ -11,10 +11,10 @@ from packaging.utils import canonicalize_name
 
 from freezer.base.errors import UsageError
 from freezer.init.declarations import Declarations, declarations_of
-from freezer.init.dependencies import PYTHONS
 from freezer.init.entry import main_command
 from freezer.init.index import Index
 from freezer.lock.uv import UnsolvableError
+from freezer.target import PYTHONS
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,8 @@ from freezer.lock.requirements import ProjectFiles, Requirements, parse_need, re
 from freezer.lock.sources import redact
 from freezer.lock.tags import minor
 from freezer.recipe import Recipe
-from freezer.target import DEFAULT_GLIBC, Platform
+from freezer.target import DEFAULT_GLIBC, PYTHONS, Platform
 
-_PYTHONS = ("3.14", "3.13", "3.12", "3.11", "3.10")
 LATEST_PATCH = 99
 
 
@@ -75,14 +74,14 @@ def _python(recipe: Recipe, requirements: Requirements, old: Lock | None) -> str
         return choices[0]
     allowed = allowed_pythons(files)
     # Failing those, the nearest to freezer's own: the newest Python often lacks wheels.
-    others = [] if asked else sorted(_PYTHONS, key=lambda one: abs(minor(one) - sys.version_info.minor))
+    others = [] if asked else sorted(reversed(PYTHONS), key=lambda one: abs(minor(one) - sys.version_info.minor))
     for choice in (*choices, *others):
         patches = [choice] if choice.count(".") == 2 else [f"{choice}.{patch}" for patch in range(LATEST_PATCH)]
         if any(map(allowed.contains, patches)):
             return choice
     raise UsageError(
         f"{files.declaration} requires Python {allowed}, and "
-        + (f"the recipe asks for {asked}." if asked else f"freezer supports {_PYTHONS[-1]} to {_PYTHONS[0]}."),
+        + (f"the recipe asks for {asked}." if asked else f"freezer supports {PYTHONS[0]} to {PYTHONS[-1]}."),
         "Change [environment] python, or the project's requirement.",
     )
 

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StrictStr, WithJsonSchema
 
+from freezer.target import PYTHONS
 from freezer.target.windows.names import flaw_of_path
 
 
@@ -104,7 +105,7 @@ def _loopback_url(value: str) -> str:
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _VERSION = r"[0-9A-Za-z][0-9A-Za-z._+!-]*"
-_PYTHON = r"3\.1[0-4](\.[0-9]+)?"
+_PYTHON = rf"({'|'.join(map(re.escape, PYTHONS))})(\.[0-9]+)?"
 _GLIBC = r"2\.[0-9]+(\.[0-9]+)?"
 _DEVICE = r"cpu|cuda|xpu|cu[0-9]{2,3}|rocm[0-9.]+"
 
@@ -125,7 +126,9 @@ AppName = Annotated[
 AppVersion = Annotated[StrictStr, _shaped(_VERSION, 'a version like "1.2.0"'), _in_schema(_VERSION)]
 Module = Annotated[StrictStr, _shaped(r"\w[\w.-]*", 'a name like "package.module"')]
 Variable = Annotated[StrictStr, _shaped(r"[^=\s\x00]+", "the name of an environment variable")]
-PythonVersion = Annotated[StrictStr, _shaped(_PYTHON, 'a version from "3.10" to "3.14"'), _in_schema(_PYTHON)]
+PythonVersion = Annotated[
+    StrictStr, _shaped(_PYTHON, f'a version from "{PYTHONS[0]}" to "{PYTHONS[-1]}"'), _in_schema(_PYTHON)
+]
 GlibcVersion = Annotated[StrictStr, _shaped(_GLIBC, 'a version like "2.28"'), _in_schema(_GLIBC)]
 Device = Annotated[StrictStr, _shaped(_DEVICE, '"cpu", "cuda" or a build like "cu128"'), _in_schema(_DEVICE)]
 HubModel = Annotated[StrictStr, _shaped(r"(?a)\w[\w.-]*(/\w[\w.-]*)?", 'a model\'s name like "org/model"')]

@@ -9,9 +9,19 @@ from freezer.target.linux import elf
 from freezer.target.platforms import LINUX_AARCH64, LINUX_X86_64, PLATFORMS, WINDOWS_X86_64, Platform
 from freezer.target.windows import pe
 
-__all__ = ["DEFAULT_GLIBC", "LINUX_AARCH64", "LINUX_X86_64", "PLATFORMS", "WINDOWS_X86_64", "Platform", "Target"]
+__all__ = [
+    "DEFAULT_GLIBC",
+    "LINUX_AARCH64",
+    "LINUX_X86_64",
+    "PLATFORMS",
+    "PYTHONS",
+    "WINDOWS_X86_64",
+    "Platform",
+    "Target",
+]
 
 DEFAULT_GLIBC = "2.28"  # RHEL 8 and Debian 10, and what torch's own wheels need
+PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")  # those that a bundle can have, oldest first
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import webencodings  # type: ignore[import-untyped]
 from freezer.base.errors import UsageError
 
 _URL_CREDENTIALS = re.compile(r"(https?://)[^/\s]*@")
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_|API)KEY($|_)|(^|_)(AUTH|PASS|PAT)($|_)", re.IGNORECASE)
 
 
 def decode(content: bytes, errors: str = "strict") -> str:
@@ -37,6 +38,11 @@ def read_toml(path: Path, fix: str = "Correct that line.") -> dict[str, Any]:
 
 def without_credentials(text: str) -> str:
     return _URL_CREDENTIALS.sub(r"\1", text)
+
+
+def is_secret_name(variable: str) -> bool:
+    """Whether a variable's name says that it holds a credential."""
+    return _SECRET_NAME.search(variable) is not None
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -11,10 +11,11 @@ from pathlib import Path
 from freezer.base.errors import BuildError, UsageError
 from freezer.base.process import run
 from freezer.base.progress import Progress
+from freezer.base.text import is_secret_name
 
 _FILE, _OUT = "{}", "{out}"
 _PLACEHOLDER = re.compile(r"\{(?:out|(env|file):([A-Za-z_]\w*))?\}", re.ASCII)
-_SECRET_NAME = re.compile(r"(?i)pass|pin\b|secret|token|key|credential|cert")
+_SIGNING_SECRET = re.compile(r"(?i)pass|pin\b|key|cert")  # too broad for the output of an app
 _SEPARATORS = re.compile(r"""[\s=:;'"]+""")
 _EXAMPLE = 'Write it like --sign "signtool sign /fd SHA256 /a {}", or --sign "osslsigncode sign ... -in {} -out {out}".'
 
@@ -78,7 +79,8 @@ class Signer:
         secrets = {word for word in whole + pieces if not (re.fullmatch(r"--?[a-z-]+", word) or os.path.exists(word))}
         named = self.variables
         for name, text in os.environ.items():
-            if name in named or (_SECRET_NAME.search(name) and not os.path.exists(text)):
+            looks_secret = is_secret_name(name) or _SIGNING_SECRET.search(name)
+            if name in named or (looks_secret and not os.path.exists(text)):
                 secrets.update(text.splitlines())
         # A short one is hidden only as a word of its own, or little would be left to read.
         patterns = [

@@ -1,21 +1,19 @@
 """Keeps credentials that an app printed out of its result."""
 
 import os
-import re
 from dataclasses import replace
 
-from freezer.base.text import without_credentials
+from freezer.base.text import is_secret_name, without_credentials
 from freezer.manifest.model import Case
 from freezer.smoke.result import CaseResult
 
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_|API)KEY($|_)|(^|_)(AUTH|PASS|PAT)($|_)", re.IGNORECASE)
 _SHORTEST = 8  # shorter values are switches, such as TOKENIZERS_PARALLELISM=false
 
 
 def redacted(result: CaseResult, case: Case) -> CaseResult:
     """A run gets none of freezer's own secret variables, but the app may have one from a file or its arguments."""
     variables = [*os.environ.items(), *case.env.items()]
-    secrets = {value: name for name, value in variables if _SECRET_NAME.search(name) and len(value) >= _SHORTEST}
+    secrets = {value: name for name, value in variables if is_secret_name(name) and len(value) >= _SHORTEST}
 
     def clean(text: str) -> str:
         for value in sorted(secrets, key=len, reverse=True):

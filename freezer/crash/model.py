@@ -11,6 +11,10 @@ if TYPE_CHECKING:  # supervisors run on a bare Python
     from freezer.manifest.model import Server
 
 Access = Literal["read", "write", "execute"]
+ACCESS_WORDS = {"read": "reading", "write": "writing", "execute": "executing", None: "at"}  # before an address
+
+HELPER_GRACE = 2  # seconds for processes that end by themselves once the app has
+CRASH_GRACE = 5  # seconds for the app to react to a worker's crash; many would wait for the worker forever
 
 
 class CannotStart(BuildError):

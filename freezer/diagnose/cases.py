@@ -4,14 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from freezer.crash.model import Run
+from freezer.crash.windows.exceptions import LOWEST_ERROR
 from freezer.diagnose.findings import Finding, diagnose
 from freezer.diagnose.reading import excerpt
 from freezer.diagnose.shipped import Shipped
 from freezer.smoke.output import last_words, quote
 from freezer.smoke.relative import relative_text
 from freezer.smoke.result import CaseResult
-
-_WINDOWS_ERRORS = 0xC0000000
 
 
 def diagnose_case(result: CaseResult, run: Run | None, shipped: Shipped | None) -> CaseResult:
@@ -40,7 +39,7 @@ def _findings(result: CaseResult, run: Run, shipped: Shipped | None) -> list[Fin
         findings = diagnose(errors, shipped) or (diagnose(_read(run.stdout), shipped) if run.status else [])
         # When Windows cannot load a program, the status is all that it says.
         status = run.status or 0
-        return findings or (diagnose(f"exited with status 0x{status:08X}") if status >= _WINDOWS_ERRORS else [])
+        return findings or (diagnose(f"exited with status 0x{status:08X}") if status >= LOWEST_ERROR else [])
     # The supervisor saw the crash itself, and only a message that ends a process can add to that.
     uncaught = diagnose(errors.partition("terminate called after")[2], shipped)
     findings = uncaught + [finding for finding in diagnose(errors, shipped) if finding.rule.fatal]

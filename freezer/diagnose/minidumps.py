@@ -5,13 +5,13 @@ from pathlib import PureWindowsPath
 
 from freezer.crash.blame import is_interpreter, is_system
 from freezer.crash.minidump import Minidump, Module
+from freezer.crash.model import ACCESS_WORDS
 from freezer.crash.windows.exceptions import STACK_OVERFLOW, Record
 from freezer.diagnose.findings import Finding
 from freezer.diagnose.modules import distribution_of
 from freezer.diagnose.rules import Rule
 
 _RULE = Rule("minidump", "A Windows minidump", "", (), (), (), (), fatal=True)
-_ACCESS = {"read": "reading", "write": "writing", "execute": "executing", None: "at"}
 _INSTALLED = re.compile(r".*/site-packages/([^/.]+)", re.IGNORECASE)
 # Plain PyInstaller and Nuitka put each package's folder at the top of their own.
 _FROZEN = re.compile(r".*/(?:_internal|_MEI\d+|onefile_\w+|[^/]+\.dist)/(?!DLLs/|lib/|bin/)(\w+)(?:\.libs)?/", re.I)
@@ -27,7 +27,7 @@ def diagnose_minidump(dump: Minidump) -> list[Finding]:
     record = dump.record
     at_fault = dump.module_at(record.pc)
     cause = f"{app} crashed with {record.name}"
-    cause += "" if record.address is None else f" {_ACCESS[record.access]} {record.address:#x}"
+    cause += "" if record.address is None else f" {ACCESS_WORDS[record.access]} {record.address:#x}"
     cause += f" in {_name(at_fault)}+{record.pc - at_fault.base:#x}" if at_fault else ", outside any DLL"
     suspect = at_fault
     if at_fault is None or is_system(_name(at_fault)):

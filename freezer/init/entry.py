@@ -14,7 +14,7 @@ from freezer.init.code import import_root
 from freezer.init.declarations import Declarations
 from freezer.init.pasted_paths import local_spelling, relative_to
 from freezer.recipe.problems import suggestion
-from freezer.recipe.values import is_script, leads_outside
+from freezer.recipe.values import PROJECT_MARKS, is_script, leads_outside
 
 _USUAL_SCRIPTS = ("app.py", "main.py", "__main__.py", "streamlit_app.py")
 _NEVER_THE_APP = re.compile(
@@ -27,7 +27,6 @@ _WEB_APP = re.compile(
 _SERVER_LINE = re.compile(
     r"streamlit\W+run\W+(\w[\w./-]*\.py)|\b(?:uvi|guni|hyper)corn\b.*?[\s\"']([a-z_][\w.]*:[a-z_]\w*)\b"
 )
-_PROJECT_FILES = ("pyproject.toml", "setup.py")
 _MOST_LISTED = 8
 
 
@@ -50,7 +49,7 @@ def find_entry(folder: Path, declared: Declarations) -> str:
                 f"Name one, as in `freezer init {candidates[0]}`.",
             )
     inner = sorted(
-        path.parent for depth in ("", "*/") for name in _PROJECT_FILES for path in folder.glob(f"[!.]*/{depth}{name}")
+        path.parent for depth in ("", "*/") for name in PROJECT_MARKS for path in folder.glob(f"[!.]*/{depth}{name}")
     )
     inner = [path for path in dict.fromkeys(inner) if not _NEVER_THE_APP.fullmatch(path.relative_to(folder).parts[0])]
     if inner:
@@ -129,7 +128,7 @@ def named_entry(folder: Path, declared: Declarations, given: str) -> str | Requi
         parts = path.removeprefix("src/").split("/")
         is_package = path != "src" and not leads_outside(path) and all(part.isidentifier() for part in parts)
         return ".".join(parts) if is_package else f"{path}/__main__.py"
-    if any(os.path.isfile(folder / path / name) for name in _PROJECT_FILES):
+    if any(os.path.isfile(folder / path / name) for name in PROJECT_MARKS):
         raise _run_there(folder, [folder / path])
     if os.path.isfile(folder / path):
         return path if is_script(path) else f"./{path}"

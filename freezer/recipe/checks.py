@@ -6,12 +6,10 @@ from pathlib import Path
 
 from freezer.recipe.model import App, Build, Data, Environment, SmokeCase, Table
 from freezer.recipe.problems import KeyPath, Problem, dotted, suggestion
-from freezer.recipe.values import is_script, leads_outside
+from freezer.recipe.values import PROJECT_MARKS, is_script, leads_outside
 from freezer.target.layout import INTERNAL, MANIFEST_NAME
 from freezer.target.windows.icons import flaw_of_icon
 from freezer.target.windows.names import flaw_of_path
-
-_PROJECT_FILES = ("pyproject.toml", "setup.py")
 
 
 def check(tables: Mapping[KeyPath, Table], folder: Path) -> Iterator[Problem]:
@@ -115,8 +113,8 @@ def _environment(key_path: KeyPath, environment: Environment, folder: Path) -> I
     if environment.project:
         absent = list(_exists(project, folder, environment.project, "folder"))
         yield from absent
-        if not absent and not any((folder / environment.project / name).is_file() for name in _PROJECT_FILES):
-            text = f"environment.project {environment.project!r} holds no {' or '.join(_PROJECT_FILES)}"
+        if not absent and not any((folder / environment.project / name).is_file() for name in PROJECT_MARKS):
+            text = f"environment.project {environment.project!r} holds no {' or '.join(PROJECT_MARKS)}"
             yield Problem(project, f"{text}: name the folder that does, or remove the key")
 
 

@@ -13,6 +13,8 @@ from pydantic import AfterValidator, Field, StrictStr, WithJsonSchema
 from freezer.target import PYTHONS
 from freezer.target.windows.names import flaw_of_path
 
+PROJECT_MARKS = ("pyproject.toml", "setup.py")  # a folder with one of these can be built
+
 
 def normal_path(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/"))

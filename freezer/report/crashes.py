@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from freezer.crash.model import Access, Crash, NativeFrame, PythonFrame, PythonThread
+from freezer.crash.model import ACCESS_WORDS, Access, Crash, NativeFrame, PythonFrame, PythonThread
 from freezer.report.text import Line, counted, labelled
 
 _MOST_FRAMES = 12
 _MOST_OTHER_THREADS = 3
-_ACCESS = {"read": "reading", "write": "writing", "execute": "executing", None: "at"}
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ def crash_lines(crash: Crash) -> list[Line]:
 
 def signal_remark(crash: Crash) -> str:
     """What follows the signal's name."""
-    where = "" if crash.address is None else f" {_ACCESS[crash.access]} {crash.address:#x}"
+    where = "" if crash.address is None else f" {ACCESS_WORDS[crash.access]} {crash.address:#x}"
     remarks = (
         (crash.stack_overflow, "the stack overflowed"),
         (crash.out_of_memory, "out of memory"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from freezer.crash.model import Crash, Run
+from freezer.crash.windows.exceptions import LOWEST_ERROR
 from freezer.manifest.model import Case, Server
 from freezer.smoke import output
 from freezer.smoke.output import quote
@@ -16,7 +17,6 @@ from freezer.smoke.result import CaseResult, Outcome
 
 PORT_TAKEN = "Another process already listens at {url}, so an answer from there would not be the app's."
 FREE_THE_PORT = "Stop that process, or give the case another port."
-_WINDOWS_ERRORS = 0xC0000000
 _MORE_MEMORY = "Give the machine more memory, or make the case smaller."
 _READ_STDERR = "Read the app's error output, then fix the app or its recipe."
 _IMPORT_ERROR = re.compile(r"(ImportError|ModuleNotFoundError)\b")
@@ -146,7 +146,7 @@ def _ended(run: Run, how: str, stderr: str) -> _Problem:
 def _ending(run: Run) -> str:
     if run.status is None:
         return "was stopped"
-    if run.status >= _WINDOWS_ERRORS:
+    if run.status >= LOWEST_ERROR:
         return f"exited with status 0x{run.status:08X}"
     if run.status >= 0:
         return f"exited with status {run.status}"

@@ -10,7 +10,8 @@ from freezer.cache.layer import LayerWriter
 from freezer.target.layout import INTERNAL
 
 _ON_EVERY_LINUX = re.compile(r"(ld-linux.*|lib(c|m|mvec|dl|pthread|rt|util|resolv|anl|z))\.so\b.*")
-_LOADED_WITH_PYTHON = ("libstdc++.so.6", "libgcc_s.so.1")
+# Loaded with the interpreter, so that a wheel finds them however it searches, and ships untouched.
+CPP_RUNTIME = ("libstdc++.so.6", "libgcc_s.so.1")
 
 
 def give_run_paths(writer: LayerWriter) -> None:
@@ -21,5 +22,5 @@ def give_run_paths(writer: LayerWriter) -> None:
             up = posixpath.relpath(INTERNAL, posixpath.dirname(bundle_path))
             relative = [folder for folder in binary.search_path if "ORIGIN" in folder]
             writer.set_run_path(bundle_path, [*relative, f"$ORIGIN/{up}", f"$ORIGIN/{up}/lib"])
-        elif binary.search_path and needed.difference(own, _LOADED_WITH_PYTHON):
+        elif binary.search_path and needed.difference(own, CPP_RUNTIME):
             writer.inherit_run_path(bundle_path)

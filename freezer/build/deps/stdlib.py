@@ -9,6 +9,7 @@ import certifi
 
 from freezer.base.process import run
 from freezer.build import bytecode
+from freezer.build.deps.run_paths import CPP_RUNTIME
 from freezer.cache.layer import Layer, LayerWriter, cached_layer
 from freezer.cache.store import Cache
 from freezer.manifest.model import INTERNAL
@@ -27,8 +28,6 @@ _EARLY = re.compile(
     r"(encodings/\w+|ctypes/(__init__|_endian)|site|os|stat|abc|codecs|io|_collections_abc|_sitebuiltins|genericpath"
     r"|posixpath|ntpath|struct|types|warnings)\.py"
 )
-# Loaded with the interpreter, so that a wheel finds them however it searches, and ships untouched.
-_CPP_RUNTIME = ("libstdc++.so.6", "libgcc_s.so.1")
 # conda's ncurses cannot read a system's terminfo folder, so the terminals in use today ship.
 _TERMINALS = re.compile(
     r"(xterm|screen|screen\.xterm|tmux|rxvt|linux|vt100|vt102|vt220|ansi|dumb|alacritty|foot|ghostty|gnome|kitty|konsole"
@@ -64,7 +63,7 @@ def _add_program(writer: LayerWriter, toolchain: Toolchain) -> None:
         writer.copy(layout.python, toolchain.interpreter.prefix / "python.exe")
         return
     writer.copy(layout.python, toolchain.interpreter.executable)
-    writer.set_run_path(layout.python, ["$ORIGIN/..", "$ORIGIN/../lib"], _CPP_RUNTIME)
+    writer.set_run_path(layout.python, ["$ORIGIN/..", "$ORIGIN/../lib"], CPP_RUNTIME)
     writer.write(f"{layout.scripts}/python3", b'#!/bin/sh\nexec "${0%/*}/python" "$@"\n', is_program=True)
     writer.write(f"{INTERNAL}/pyvenv.cfg", b"include-system-site-packages = false\n")
 

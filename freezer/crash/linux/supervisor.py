@@ -24,7 +24,7 @@ from freezer.crash.linux.file_trace import FileTrace
 from freezer.crash.linux.machine import this_machine
 from freezer.crash.linux.syscalls import Kernel
 from freezer.crash.linux.tracer import Tracer
-from freezer.crash.model import CannotStart, Launch
+from freezer.crash.model import CRASH_GRACE, HELPER_GRACE, CannotStart, Launch
 from freezer.crash.output import CappedOutput
 from freezer.crash.staying import StayWatch
 from freezer.crash.traces import Traces
@@ -39,8 +39,6 @@ _FREEZER_ALIVE = 0  # standard input: a pipe that closes when freezer dies
 _PIPE_BYTES = 1 << 20
 _REPORT_BYTES = 4096
 _TRACED = b"t"
-_HELPER_GRACE = 2  # seconds for processes that end by themselves once the app has
-_CRASH_GRACE = 5  # seconds for the app to react to a worker's crash; many would wait for the worker forever
 _SERVER_GRACE = 5
 
 
@@ -192,7 +190,7 @@ class _Supervisor:
     def _wind_down(self, pid: int) -> bool:
         """Let the app and its helpers end. Returns whether it had to be stopped."""
         if self._tracer.deaths:
-            self._wait(self._app_ended, min(_CRASH_GRACE, self._launch.timeout))
+            self._wait(self._app_ended, min(CRASH_GRACE, self._launch.timeout))
         serving = self._is_long_running and not self._app_ended()
         if serving:
             # A window's event loop ignores SIGINT, or aborts at the KeyboardInterrupt.
@@ -202,7 +200,7 @@ class _Supervisor:
                 if self._wait(self._app_ended, _SERVER_GRACE):
                     break
         if self._app_ended():
-            self._wait(lambda: self._tracer.all_ended, _HELPER_GRACE)
+            self._wait(lambda: self._tracer.all_ended, HELPER_GRACE)
         return serving
 
     def _app_ended(self) -> bool:

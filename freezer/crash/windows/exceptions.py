@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from freezer.crash.model import Access
 
+LOWEST_ERROR = 0xC0000000  # an exit status from here up is an error of Windows, not the app's own number
 ACCESS_VIOLATION = 0xC0000005
 IN_PAGE_ERROR = 0xC0000006
 STACK_OVERFLOW = 0xC00000FD

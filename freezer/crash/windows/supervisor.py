@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from freezer.base.errors import BuildError
-from freezer.crash.model import CannotStart, Launch, Run
+from freezer.crash.model import CRASH_GRACE, HELPER_GRACE, CannotStart, Launch, Run
 from freezer.crash.output import CappedOutput, recode
 from freezer.crash.probe import Probe, loopback_address
 from freezer.crash.staying import StayWatch
@@ -24,8 +24,6 @@ from freezer.runtime.protocol import TRACE_DIR
 
 _DEBUG_PROCESS, _NEW_PROCESS_GROUP = 0x1, 0x200
 _PAUSE_SECONDS = 0.05  # Ctrl-C and a server's answer are noticed between waits
-_HELPER_GRACE = 2  # seconds for processes that end by themselves once the app has
-_CRASH_GRACE = 5  # seconds for the app to react to a worker's crash; many would wait for the worker forever
 _ENDING_SECONDS = 30
 
 
@@ -141,9 +139,9 @@ def _serve(debugger: Debugger, done: Callable[[], bool], seconds: float) -> bool
 def _wind_down(debugger: Debugger, timeout: float) -> int | None:
     """Let the app and its helpers end. Returns its status, or None when it goes on, as a server does."""
     if debugger.death:
-        _serve(debugger, lambda: debugger.status is not None, min(_CRASH_GRACE, timeout))
+        _serve(debugger, lambda: debugger.status is not None, min(CRASH_GRACE, timeout))
     if debugger.status is not None:
-        _serve(debugger, lambda: not debugger.processes, _HELPER_GRACE)
+        _serve(debugger, lambda: not debugger.processes, HELPER_GRACE)
     return debugger.status
 
 

@@ -15,7 +15,7 @@ budget_option = click.option(
     default=DEFAULT_BUDGET,
     metavar="SECONDS",
     show_default=True,
-    help="The most time to spend on bisecting one case.",
+    help="The time limit for bisecting each case. A build gets it once more to search for cures.",
 )
 
 

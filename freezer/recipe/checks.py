@@ -73,7 +73,7 @@ def _hidden_source(key_path: KeyPath, build: Build, app: App | None) -> Iterator
     if not build.hide_source:
         return
     if app and app.ship_source and app.ship_source != "auto":
-        yield Problem(key_path, "build.hide-source and app.ship-source exclude each other: keep one")
+        yield Problem(key_path, "build.hide-source and app.ship-source cannot be combined: keep one")
 
 
 def _exists(key_path: KeyPath, folder: Path, relative: str, kind: str | None = None) -> Iterator[Problem]:
@@ -103,7 +103,7 @@ def _environment(key_path: KeyPath, environment: Environment, folder: Path) -> I
             'interpreter = "locked"': environment.interpreter == "locked",
         }
         for key in filter(conflicts.get, conflicts):
-            yield Problem(use, f"environment.use and environment.{key} exclude each other: keep one")
+            yield Problem(use, f"environment.use and environment.{key} cannot be combined: keep one")
         yield from _exists(use, folder, environment.use, "folder")
         return
     if environment.conda and environment.interpreter == "host":
@@ -121,7 +121,7 @@ def _environment(key_path: KeyPath, environment: Environment, folder: Path) -> I
 def _origin(key_path: KeyPath, data: Data, folder: Path) -> Iterator[Problem]:
     external = data.mode == "external"
     if data.source and data.hub:
-        yield Problem((*key_path, "hub"), "data.source and data.hub exclude each other: keep one")
+        yield Problem((*key_path, "hub"), "data.source and data.hub cannot be combined: keep one")
     elif data.source and not (data.writable or external):
         yield from _exists((*key_path, "source"), folder, data.source)
     elif not (data.source or data.hub or (data.target and (data.writable or external))):
@@ -155,7 +155,7 @@ def _case(key_path: KeyPath, case: SmokeCase, folder: Path) -> Iterator[Problem]
     if case.stdout_file:
         yield from _exists((*key_path, "stdout-file"), folder, case.stdout_file, "file")
         if case.compare:
-            yield Problem((*key_path, "compare"), "smoke.compare and smoke.stdout-file exclude each other: keep one")
+            yield Problem((*key_path, "compare"), "smoke.compare and smoke.stdout-file cannot be combined: keep one")
     if case.tolerance and not (case.stdout_file or case.compare or case.stdout_contains):
         yield Problem((*key_path, "tolerance"), "smoke.tolerance needs an expected output: set stdout-file or compare")
     if not case.url:
@@ -173,7 +173,7 @@ def _stays_up(key_path: KeyPath, case: SmokeCase) -> Iterator[Problem]:
         yield Problem(key_path, f"smoke.stays-up must be less than the case's timeout, {case.timeout:g} seconds")
     for key, is_set in (("exit-code", "exit_code" in case.model_fields_set), ("compare", case.compare)):
         if is_set:
-            yield Problem(key_path, f"smoke.stays-up and smoke.{key} exclude each other, since the app is stopped")
+            yield Problem(key_path, f"smoke.stays-up and smoke.{key} cannot be combined, since the app is stopped")
 
 
 def _case_command(key_path: KeyPath, case: SmokeCase, app: App | None) -> Iterator[Problem]:

@@ -16,8 +16,8 @@ from freezer.init.declarations import Declarations
 from freezer.init.draft import Draft
 from freezer.init.packages import known, libraries_of
 from freezer.init.pasted_paths import relative_to
+from freezer.target import PYTHONS
 
-PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
 
 PROJECT_FILES = ("uv.lock", "poetry.lock", "pyproject.toml", "setup.py", "setup.cfg")  # those that can have extras
@@ -94,7 +94,7 @@ def add_library_settings(draft: Draft, code: Code, listed: str, imported: Iterab
         if not _CHOSEN_BUILD.search(listed):
             _choose_device(draft, code)
         if "torch.compile" in code.uses:
-            draft.put("torch.keep-headers", True, "torch.compile needs them, and a C++ compiler where the app runs")
+            draft.put("build.headers", True, "torch.compile needs them, and a C++ compiler where the app runs")
     if "transformers" in libraries:
         draft.put("transformers.models", "all", 'smaller: a list such as ["bert"], or "auto" for those of the data')
     strings = code.strings

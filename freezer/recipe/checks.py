@@ -6,12 +6,10 @@ from pathlib import Path
 
 from freezer.recipe.model import App, Build, Data, Environment, SmokeCase, Table
 from freezer.recipe.problems import KeyPath, Problem, dotted, suggestion
-from freezer.recipe.values import is_script, leads_outside
+from freezer.recipe.values import PROJECT_MARKS, is_script, leads_outside
 from freezer.target.layout import INTERNAL, MANIFEST_NAME
 from freezer.target.windows.icons import flaw_of_icon
 from freezer.target.windows.names import flaw_of_path
-
-_PROJECT_FILES = ("pyproject.toml", "setup.py")
 
 
 def check(tables: Mapping[KeyPath, Table], folder: Path) -> Iterator[Problem]:
@@ -75,7 +73,7 @@ def _hidden_source(key_path: KeyPath, build: Build, app: App | None) -> Iterator
     if not build.hide_source:
         return
     if app and app.ship_source and app.ship_source != "auto":
-        yield Problem(key_path, "build.hide-source and app.ship-source exclude each other: keep one")
+        yield Problem(key_path, "build.hide-source and app.ship-source cannot be combined: keep one")
 
 
 def _exists(key_path: KeyPath, folder: Path, relative: str, kind: str | None = None) -> Iterator[Problem]:
@@ -105,7 +103,7 @@ def _environment(key_path: KeyPath, environment: Environment, folder: Path) -> I
             'interpreter = "locked"': environment.interpreter == "locked",
         }
         for key in filter(conflicts.get, conflicts):
-            yield Problem(use, f"environment.use and environment.{key} exclude each other: keep one")
+            yield Problem(use, f"environment.use and environment.{key} cannot be combined: keep one")
         yield from _exists(use, folder, environment.use, "folder")
         return
     if environment.conda and environment.interpreter == "host":
@@ -115,15 +113,15 @@ def _environment(key_path: KeyPath, environment: Environment, folder: Path) -> I
     if environment.project:
         absent = list(_exists(project, folder, environment.project, "folder"))
         yield from absent
-        if not absent and not any((folder / environment.project / name).is_file() for name in _PROJECT_FILES):
-            text = f"environment.project {environment.project!r} holds no {' or '.join(_PROJECT_FILES)}"
+        if not absent and not any((folder / environment.project / name).is_file() for name in PROJECT_MARKS):
+            text = f"environment.project {environment.project!r} holds no {' or '.join(PROJECT_MARKS)}"
             yield Problem(project, f"{text}: name the folder that does, or remove the key")
 
 
 def _origin(key_path: KeyPath, data: Data, folder: Path) -> Iterator[Problem]:
     external = data.mode == "external"
     if data.source and data.hub:
-        yield Problem((*key_path, "hub"), "data.source and data.hub exclude each other: keep one")
+        yield Problem((*key_path, "hub"), "data.source and data.hub cannot be combined: keep one")
     elif data.source and not (data.writable or external):
         yield from _exists((*key_path, "source"), folder, data.source)
     elif not (data.source or data.hub or (data.target and (data.writable or external))):
@@ -157,7 +155,7 @@ def _case(key_path: KeyPath, case: SmokeCase, folder: Path) -> Iterator[Problem]
     if case.stdout_file:
         yield from _exists((*key_path, "stdout-file"), folder, case.stdout_file, "file")
         if case.compare:
-            yield Problem((*key_path, "compare"), "smoke.compare and smoke.stdout-file exclude each other: keep one")
+            yield Problem((*key_path, "compare"), "smoke.compare and smoke.stdout-file cannot be combined: keep one")
     if case.tolerance and not (case.stdout_file or case.compare or case.stdout_contains):
         yield Problem((*key_path, "tolerance"), "smoke.tolerance needs an expected output: set stdout-file or compare")
     if not case.url:
@@ -175,7 +173,7 @@ def _stays_up(key_path: KeyPath, case: SmokeCase) -> Iterator[Problem]:
         yield Problem(key_path, f"smoke.stays-up must be less than the case's timeout, {case.timeout:g} seconds")
     for key, is_set in (("exit-code", "exit_code" in case.model_fields_set), ("compare", case.compare)):
         if is_set:
-            yield Problem(key_path, f"smoke.stays-up and smoke.{key} exclude each other, since the app is stopped")
+            yield Problem(key_path, f"smoke.stays-up and smoke.{key} cannot be combined, since the app is stopped")
 
 
 def _case_command(key_path: KeyPath, case: SmokeCase, app: App | None) -> Iterator[Problem]:

@@ -129,11 +129,10 @@ class Torch(Table):
     """Which torch ships, and how much of it."""
 
     device: v.Device | None = Field(
-        default=None,
-        description='The build of torch: "cpu", "cuda", or one such as "cu128". Default: what the requirements give.',
+        default=None, description="The build of torch. Default: what the requirements give."
     )
     jit: StrictBool = Field(default=True, description="False turns TorchScript off, as PYTORCH_JIT=0 does.")
-    keep_headers: StrictBool = Field(default=False, description="Another name for [build] headers.")
+    keep_headers: StrictBool = Field(default=False, description="Ship the C++ headers, which torch.compile needs.")
 
 
 class Transformers(Table):

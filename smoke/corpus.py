@@ -113,7 +113,7 @@ _WORDS = "".join(
     f"{stem}{end}\n" for stem in ("walk", "talk", "jump", "play", "work") for end in ("", "s", "ed", "ing")
 )
 _SENTENCE = "Machine learning models find patterns in data. Machine learning needs much data.\n"
-_MODEL = "out/line_train_points.jsonlines_test_points.jsonlines_LogisticRegression.model"
+_MODEL = "out/line_LogisticRegression.model"
 _SPEAK = ("-m", "voice.onnx", "-f", "a.wav", "--debug")
 _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _OPTUNA = ("journal.log", "--storage-class", "JournalFileStorage", "--host", "127.0.0.1", "--port", "18611")

@@ -74,7 +74,7 @@ def _python(recipe: Recipe, requirements: Requirements, old: Lock | None) -> str
         return choices[0]
     allowed = allowed_pythons(files)
     # Failing those, the nearest to freezer's own: the newest Python often lacks wheels. The newer wins a tie.
-    others = [] if asked else sorted(PYTHONS[::-1], key=lambda one: abs(minor(one) - sys.version_info.minor))
+    others = [] if asked else sorted(PYTHONS, key=lambda one: (abs(minor(one) - sys.version_info.minor), -minor(one)))
     for choice in (*choices, *others):
         patches = [choice] if choice.count(".") == 2 else [f"{choice}.{patch}" for patch in range(LATEST_PATCH)]
         if any(map(allowed.contains, patches)):

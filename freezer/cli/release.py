@@ -7,6 +7,7 @@ import click
 from freezer.base.progress import Progress
 from freezer.cli.options import PATH, reporting
 from freezer.report.model import Report
+from freezer.target.platforms import PLATFORMS
 
 _MEGABYTE = 1_000_000
 
@@ -19,6 +20,7 @@ _MEGABYTE = 1_000_000
 )
 @click.option("--since", type=PATH, metavar="OLD", help="Add an update from this earlier release folder or bundle.")
 @click.option("--sign", metavar='"COMMAND {}"', help="Sign a copy of each executable with this command.")
+@click.option("--sign-only", type=click.Choice(sorted(PLATFORMS)), help="Sign the bundles of this platform alone.")
 @click.option("--allow-untested", is_flag=True, help="Release a bundle that cannot be run here, and record that.")
 @click.option(
     "--part-size",
@@ -35,6 +37,7 @@ def command(
     format: str | None,
     since: Path | None,
     sign: str | None,
+    sign_only: str | None,
     allow_untested: bool,
     part_size: int,
     progress: Progress,
@@ -46,5 +49,5 @@ def command(
     from freezer.report.release import release_report
     from freezer.workflows.release import ReleaseOptions, release
 
-    options = ReleaseOptions(out, part_size * _MEGABYTE, format, sign, since, allow_untested)
+    options = ReleaseOptions(out, part_size * _MEGABYTE, format, sign, since, allow_untested, sign_only)
     return release_report(release(path, options, progress))

@@ -67,7 +67,8 @@ class Signer:
             raise BuildError(
                 f"The signing command {f'ended with status {done.status}' if done.status else 'left no signed file'}"
                 f" for {title}.",
-                f"Give --sign a command that asks no question, and either changes {_FILE} or writes {_OUT}.",
+                f"Give --sign a command that asks no question, and either changes {_FILE} or writes {_OUT}.\n"
+                "If it is meant for another platform's bundles, add that, as in --sign-only windows-x86_64.",
                 details=output,
             )
         result.replace(file)

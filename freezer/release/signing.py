@@ -23,7 +23,7 @@ def signed_copy(
     """Returns the copy, and the paths of what was signed."""
     folders = (scratch / f".signing{number}" for number in itertools.count())
     unchanged = []
-    with progress.step(f"Sign the executables of {manifest.name}") as step:
+    with progress.step(f"Sign the executables of {manifest.name} for {manifest.platform}") as step:
 
         def sign(paths: Iterable[str], write: Callable[[str, Path], object]) -> dict[str, Path]:
             """Each in a folder of its own, since a tool may leave a backup beside the file."""
@@ -38,7 +38,7 @@ def signed_copy(
                 file.chmod(0o755)
                 before = hash_file(file)
                 step.note(path)
-                signer.sign(file, path, progress)
+                signer.sign(file, f"{path} of the {manifest.platform} bundle", progress)
                 if hash_file(file) == before:
                     unchanged.append(path)
             return signed

@@ -44,6 +44,10 @@ class ReleaseOptions:
     sign: str | None = None
     since: Path | None = None
     allow_untested: bool = False
+    sign_only: str | None = None  # a platform
+
+    def signs(self, manifest: Manifest) -> bool:
+        return self.sign is not None and self.sign_only in (None, manifest.platform)
 
     def format_for(self, manifest: Manifest) -> str:
         return self.format or ("zip" if is_for_windows(manifest) else "tar.zst")
@@ -89,6 +93,12 @@ def release(path: Path, options: ReleaseOptions, progress: Progress) -> ReleaseR
     if len({(plain_name(each.name).lower(), each.platform) for each in manifests.values()}) < len(manifests):
         raise UsageError(
             f"{path} holds several bundles of the same name and platform.", "Release each into a folder of its own."
+        )
+    if options.sign_only and not any(map(options.signs, manifests.values())):
+        lacking = f"{path} holds no bundle for that platform" if signer else "there is no --sign command"
+        raise UsageError(
+            f"--sign-only {options.sign_only} would sign nothing, since {lacking}.",
+            "Leave it out, or give it with --sign and the platform of a bundle.",
         )
     require_replaceable(out, apps, manifests)
     for manifest in manifests.values():
@@ -169,7 +179,7 @@ def _release_one(
     bundle, manifest, update = checked.bundle, checked.manifest, None
     signed: tuple[str, ...] = ()
     scratch.mkdir()
-    if signer:
+    if signer and options.signs(manifest):
         bundle, signed = signed_copy(bundle, manifest, signer, scratch / "signed", progress)
         manifest = read_manifest(bundle)
         _smoke(bundle, f"The signed {manifest.name}", options, progress)
@@ -215,7 +225,7 @@ def _write_archives(
         ("symbols", f"{file_stem(manifest)}-symbols", f".symbols/{manifest.name}", debug_symbols(built)),
     ):
         if tree:
-            with progress.step(f"Archive the {holds} of {manifest.name}") as step:
+            with progress.step(f"Archive the {holds} of {manifest.name} for {manifest.platform}") as step:
                 archives.append(archiver.write(holds, stem, below(top, tree), step, named_by_hash=holds == "data"))
     return tuple(archives)
 
@@ -228,7 +238,7 @@ def _warnings(checked: _Checked, untested: tuple[str, ...], options: ReleaseOpti
         yield f"{options.since} holds no {manifest.name} for {manifest.platform}, so that has no update."
     if earlier and earlier.manifest.version == manifest.version:
         yield f"The update leads from version {manifest.version} to the same number. Raise [app] version."
-    if earlier and earlier.bundle and options.sign:
+    if earlier and earlier.bundle and options.signs(manifest):
         yield (
             f"The update applies only to {earlier.bundle} exactly as it is. If your users have a signed release of "
             "it, give --since that release's folder."

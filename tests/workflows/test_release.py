@@ -183,6 +183,22 @@ def test_every_exe_of_a_windows_bundle_is_signed_but_those_of_intact_packages(tm
         assert archive.read("app/_internal/tool/a.EXE") == b"code signed"
 
 
+def test_signing_can_be_kept_to_one_platform_of_a_release(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(workflow, "smoke", lambda *_: SmokeResult(()))
+    for platform in ("linux-x86_64", "windows-x86_64"):
+        whole_bundle(tmp_path / "dist" / platform, files={"_internal/a.exe": ""}, platform=platform)
+    call = ["release", tmp_path / "dist", "--out", tmp_path / "out"]
+    sign = ["--sign", """sh -c 'echo "# signed" >> "$0"' {}"""]
+    status, report = freezer(capsys, *call, *sign, "--sign-only", "windows-x86_64")
+    signed = {bundle["platform"]: bundle["signed"] for bundle in report["bundles"]}
+    assert (status, signed) == (
+        0,
+        {"linux-x86_64": [], "windows-x86_64": ["_internal/a.exe", "_internal/python", "app"]},
+    )
+    assert freezer(capsys, *call, *sign, "--sign-only", "linux-aarch64")[0] == 2
+    assert freezer(capsys, *call, "--sign-only", "windows-x86_64")[0] == 2
+
+
 def test_the_signing_commands_secrets_are_not_shown(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("NAMED", "made-up-1")
     monkeypatch.setenv("SIGN_PASSWORD", "made-up-2")

@@ -30,7 +30,7 @@ NEEDS_SOURCE = 'case "$SOURCES" in *tool*) ;; *) exit 1;; esac'
 class ShellProject(Project):
     script: str = "true"  # what the app does when run from its sources
     app_project = None
-    toolchain = SimpleNamespace(target=Target(host_platform(), "3.11"))
+    toolchain = SimpleNamespace(target=Target(host_platform(), "3.11"), host=host_platform())
 
     def unfrozen(self, app):
         return UnfrozenSession(["/bin/sh", "-c", self.script], self.recipe.folder)

@@ -96,7 +96,8 @@ def test_every_exe_is_signed_and_the_app_runs_and_updates(
 
     fresh, released = release(2, "--since", "v1")
     update = project.folder / "v2" / released["update"]["file"]
-    assert update.stat().st_size < 300_000
+    # Inside one file the newly signed programs are compressed, so they are sent whole: about 1 MB of its 29.
+    assert update.stat().st_size < (1_500_000 if onefile else 300_000)
     (installed / "results/kept").write_text("by the app")
     paths = {"bundle": windows_path(installed), "file": windows_path(update)}
     printed(capture(["wine", *(word.format(**paths) for word in released["update"]["apply"])], env=wine))

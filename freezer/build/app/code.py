@@ -2,8 +2,9 @@
 
 import posixpath
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from freezer.base.errors import UsageError
 from freezer.base.modules import is_or_inside
@@ -12,7 +13,7 @@ from freezer.base.text import decode, listed
 from freezer.build import bytecode
 from freezer.build.app.files import AppFiles
 from freezer.build.app.reading import AppModule
-from freezer.build.app.source_needs import find_needs, reachable
+from freezer.build.app.source_needs import Summary, find_needs, reachable
 from freezer.build.app.used_globals import used_globals
 from freezer.build.plan import Plan
 from freezer.build.program import Source
@@ -38,15 +39,8 @@ class AppCode:
         summaries = {module.name: module.summary for module in read.values()}
         starts = [*filter(None, (files.path_of(each.entry) for each in files.commands.values())), *files.named]
         reached = reachable(summaries, map(files.name_of, starts))
-        imported = {name for each in reached for name in summaries[each].imports}
-        for path, module in read.items():
-            if isinstance(module.code, str):
-                problem = f"{module.path} is not valid Python: {module.code}."
-                if path in starts or any(is_or_inside(name, module.name) for name in imported):
-                    raise UsageError(
-                        problem, "Correct it, or set [environment] python to the version it is written for."
-                    )
-                progress.warn(f"{problem} Nothing imports it, so it is left out.")
+        plain = _invalid_that_ship(recipe, read, starts, [summaries[each] for each in reached], progress)
+        files = replace(files, others=files.others | plain)
         modules = {path: module for path, module in read.items() if isinstance(module.code, bytes)}
         summaries = {module.name: module.summary for module in modules.values()}
         reached &= summaries.keys()
@@ -136,6 +130,30 @@ class AppCode:
             for module in self.modules.values()
             for mention in module.summary.imports | module.summary.mentions
         )
+
+
+def _invalid_that_ship(
+    recipe: Recipe, read: Mapping[str, AppModule], starts: Sequence[str], reached: Sequence[Summary], progress: Progress
+) -> dict[str, Path]:
+    """A .py file that does not compile may be a template, or be meant for another Python and imported only there."""
+    setting, shipped = recipe.app.ship_source, {}
+    for path, module in read.items():
+        if isinstance(module.code, bytes):
+            continue
+        problem = f"{module.path} is not valid Python: {module.code}."
+        listing = () if isinstance(setting, bool | str) else setting
+        ships = setting is True or any(is_or_inside(module.name, package) for package in listing)
+        may_import = any(is_or_inside(name, module.name) for each in reached for name in each.imports)
+        must_import = any(is_or_inside(name, module.name) for each in reached for name in each.startup_imports)
+        if path in starts or must_import or (may_import and not ships):
+            raise UsageError(problem, "Correct it, or set [environment] python to the version it is written for.")
+        if not ships:
+            progress.warn(f"{problem} Nothing imports it, so it is left out. With [app] ship-source it would ship.")
+            continue
+        if may_import:
+            progress.warn(f"{problem} It ships as it is, and the app fails if it imports it.")
+        shipped[path] = module.path
+    return shipped
 
 
 def _refuse_to_ship(needed: Mapping[str, str]) -> None:

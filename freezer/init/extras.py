@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -99,7 +100,19 @@ class _Choice:
         return [each for name in self.taken for each in self.declared.extras[name] or ()]
 
     def adds(self, members: Sequence[Requirement], modules: set[str]) -> str:
-        return ", ".join(sorted(supplied_by(members, modules) - supplied_by(self.installed, modules)))
+        new = supplied_by(members, modules) - supplied_by(self.installed, modules)
+        # By exact names only: markdown-it-py, which rich brings, looks as if it held `markdown`.
+        lacking = (each for each in modules if canonicalize_name(distribution_of(each)) not in self._indirect)
+        return ", ".join(sorted(new & supplied_by(members, lacking))) if new else ""
+
+    @cached_property
+    def _indirect(self) -> set[str]:
+        """What the dependencies bring in their turn, as far as the index tells."""
+        try:
+            plain = [str(each) for each in self.declared.dependencies if not each.url]
+            return set(self.index.resolve(plain, (), self.python)) if plain else set()
+        except FreezerError:
+            return set()
 
     def objection(self, members: Sequence[Requirement], most_bytes: float = math.inf) -> str:
         """Why an extra that the app can do without might spoil the first build, or else an empty text."""

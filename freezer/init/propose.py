@@ -162,7 +162,8 @@ def _add_data(draft: Draft, source: Source, mentions: Mentions, *, is_project: b
                 draft.guess("app.cwd", "bundle", guessed.comments["app.cwd"])
     for name in [] if is_project and source.is_in_package(code.start) else list(heavy_folders(draft, folder, code)):
         if draft.add_data(DataEntry(name, "large, but the code does not name it", name, is_guess=True)):
-            draft.note(f"{name} is large, but does not ship, since the code does not name it.")
+            unless = " It ships only if the project's wheel holds it." if is_project else ""
+            draft.note(f"{name} is large, but is not [[data]], since the code does not name it.{unless}")
 
 
 def _name_app(draft: Draft, source: Source, command: str | None, *, keeps_stem: bool) -> None:

@@ -53,13 +53,21 @@ def test_why_an_extra_is_left_out(with_extras, extra, module, why):
 
 
 def test_a_large_optional_extra_is_left_out(with_extras, monkeypatch):
-    monkeypatch.setattr("freezer.init.index.Index.resolve", lambda *_: {"pyyaml": 200_000_000, "base": 10**9})
+    sizes = {"pyyaml": 200_000_000, "base": 10**9}
+    monkeypatch.setattr("freezer.init.index.Index.resolve", lambda _, asked, *__: sizes if "pyyaml" in asked else {})
     assert with_extras('y = ["pyyaml"]', MAY_IMPORT.format("yaml"))["extras"]["y"][1].endswith("downloads 200 MB")
 
 
 def test_an_extra_that_the_app_cannot_start_without_is_always_taken(with_extras):
     recipe = with_extras('cuda = ["torch"]\ncpu = ["torch"]', "from . import view", view="import torch")
     assert (recipe["environment"]["extras"], recipe["torch"]["device"]) == (["cpu"], "cpu")
+
+
+def test_no_extra_is_taken_for_what_a_dependency_brings(with_extras, publish):
+    publish("base", "Requires-Dist: pyyaml\nRequires-Dist: markdown-it-py")
+    publish("markdown_it_py")
+    recipe = with_extras('cloud = ["pyyaml", "torch"]\nmd = ["markdown"]', "import yaml, markdown")
+    assert recipe["environment"]["extras"] == ["md"]
 
 
 def test_a_further_command_without_its_extra_is_a_comment(with_extras):

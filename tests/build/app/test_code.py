@@ -35,11 +35,11 @@ def test_a_broken_module_stops_the_build_only_if_imported(choose):
 
 
 def test_with_the_source_a_template_and_a_module_for_another_python_ship_as_they_are(choose, toolchain):
-    files = {"tool/__init__.py": "", "tool/{{ name }}/conf.py": "import {{ name }}", "tool/old.py": "print 1"}
-    files["app.py"] = "import sys\nif sys.version_info < (3,):\n    import tool.old"
+    files = {"kit/__init__.py": "", "kit/{{ name }}/conf.py": "import {{ name }}", "kit/old.py": "print 1"}
+    files["app.py"] = "import sys\nif sys.version_info < (3,):\n    import kit.old"
     assert files.keys() <= planned(choose(files, "ship-source = true")[1], toolchain, {}, False).files.keys()
     with pytest.raises(UsageError, match=r"old\.py is not valid"):
-        choose({"app.py": "import tool.old"}, "ship-source = true")
+        choose({"app.py": "import kit.old"}, "ship-source = true")
 
 
 def test_an_edit_is_seen_past_the_cache(choose):

@@ -19,7 +19,7 @@ MAKERS = {
     "programs": _BACKENDS,
     "compiled": _BACKENDS,
     "conda": ("python/conda_*.py",),
-    "environments": ("python/install*.py",),
+    "environments": ("python/install*.py", "python/app_project.py", "lock/trees.py"),
     "wheels": (*_WHEELS, "ml/architectures.py", "python/environment.py", *_BYTECODE, *_LAYER),
     "python": ("build/deps/stdlib.py", "build/deps/run_paths.py", *_BYTECODE, *_LAYER),
     "app": ("build/app/*", *_BYTECODE),

@@ -98,7 +98,7 @@ def copy_for_building(tree: Path, scratch: Path, skipped: Collection[Path]) -> P
     top = repository if repository and repository != tree else tree.parents[:_LEVELS_AROUND][-1]
     copy = scratch / tree.relative_to(top)
     copy.mkdir(parents=True)
-    for file in source_files(tree, skipped):
+    for file in (*source_files(tree, skipped), *_sdist_listings(tree)):
         target = copy / file.relative_to(tree)
         target.parent.mkdir(parents=True, exist_ok=True)
         if file.stat().st_size < LARGE_FILE or not _link(target, file):
@@ -111,6 +111,12 @@ def copy_for_building(tree: Path, scratch: Path, skipped: Collection[Path]) -> P
     if repository:
         _add_repository(repository, scratch / repository.relative_to(top))
     return copy
+
+
+def _sdist_listings(tree: Path) -> list[Path]:
+    """In an unpacked sdist, setuptools has no git to ask which files are package data, and goes by this list."""
+    is_sdist = (tree / "PKG-INFO").is_file()
+    return [*tree.glob("*.egg-info/SOURCES.txt"), *tree.glob("*/*.egg-info/SOURCES.txt")] if is_sdist else []
 
 
 def _link(link: Path, target: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Collection, Iterable, Iterator
@@ -19,6 +20,7 @@ _LEVELS_AROUND = 2
 _PROJECT_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _NEVER_SOURCES = ("__pycache__", ".git", ".ipynb_checkpoints")
 _OUTPUT_FOLDERS = ("build", "dist")
+_HIDDEN_PATH = re.compile(r"(?<![\w.])\.(?!git/)\w[\w.-]*(?:/\w[\w.-]*)+")
 
 
 def not_sources(recipe: Recipe) -> frozenset[Path]:
@@ -98,7 +100,7 @@ def copy_for_building(tree: Path, scratch: Path, skipped: Collection[Path]) -> P
     top = repository if repository and repository != tree else tree.parents[:_LEVELS_AROUND][-1]
     copy = scratch / tree.relative_to(top)
     copy.mkdir(parents=True)
-    for file in (*source_files(tree, skipped), *_sdist_listings(tree)):
+    for file in sorted({*source_files(tree, skipped), *_sdist_listings(tree), *_named_in_hidden_folders(tree)}):
         target = copy / file.relative_to(tree)
         target.parent.mkdir(parents=True, exist_ok=True)
         if file.stat().st_size < LARGE_FILE or not _link(target, file):
@@ -117,6 +119,13 @@ def _sdist_listings(tree: Path) -> list[Path]:
     """In an unpacked sdist, setuptools has no git to ask which files are package data, and goes by this list."""
     is_sdist = (tree / "PKG-INFO").is_file()
     return [*tree.glob("*.egg-info/SOURCES.txt"), *tree.glob("*/*.egg-info/SOURCES.txt")] if is_sdist else []
+
+
+def _named_in_hidden_folders(tree: Path) -> list[Path]:
+    """Files such as .github/README.md, where the project's settings spell out their path."""
+    settings = (decode((tree / name).read_bytes(), "replace") for name in _PROJECT_FILES if (tree / name).is_file())
+    named = {tree / path for text in settings for path in _HIDDEN_PATH.findall(text)}
+    return sorted(file for file in named if file.is_file())
 
 
 def _link(link: Path, target: Path) -> bool:

@@ -104,7 +104,8 @@ def test_a_web_app_serves_from_any_folder(project: Project, files: dict[str, str
 def test_a_streamlit_script_that_fails_does_not_pass(project: Project) -> None:
     assert project.write({"board.py": "import streamlit\nopen(input.__name__)"}).freezer("init").status == 0
     cases = project.try_build("--no-bisect").report["cases"]
-    assert [(case["name"], case["outcome"] == "passed") for case in cases] == [("page", True), ("script", False)]
+    assert [(case["name"], case["outcome"]) for case in cases] == [("page", "passed"), ("script", "failed")]
+    assert "FileNotFoundError" in cases[1]["cause"] + cases[1]["stderr"]
 
 
 @slow

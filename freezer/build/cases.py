@@ -40,6 +40,7 @@ def _name_in_view(file: str) -> str:
 
 def _case(written: SmokeCase, files: tuple[str, ...], folder: Path) -> Case:
     same = ("name", "args", "stdin", "env", "timeout", "repeat", "start_method", "exit_code", "stdout_contains")
+    reply = (written.url_status, written.url_contains, written.url_body, written.url_error)
     case = Case(
         **{key: getattr(written, key) for key in same},
         files=files,
@@ -48,7 +49,7 @@ def _case(written: SmokeCase, files: tuple[str, ...], folder: Path) -> Case:
         command=written.command,
         stays_up=written.stays_up,
         allow_system=written.allow_system,
-        server=Server(written.url, written.url_status, written.url_contains, written.url_body) if written.url else None,
+        server=Server(written.url, *reply) if written.url else None,
     )
     if not written.stdout_file:
         return case

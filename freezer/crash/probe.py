@@ -58,7 +58,10 @@ class Probe(threading.Thread):
             with contextlib.suppress(OSError, http.client.HTTPException):
                 if reply := self._ask():
                     self.reply = reply
-                    self.answered = reply.status == self._server.status or reply.status not in _STILL_STARTING
+                    has_failed = bool(self._server.error and self._server.error in reply.text)
+                    self.answered = (
+                        has_failed or reply.status == self._server.status or reply.status not in _STILL_STARTING
+                    )
 
     def _ask(self) -> Reply | None:
         parts = urlsplit(self._server.url)

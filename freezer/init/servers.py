@@ -106,7 +106,12 @@ def _streamlit(folder: Path, code: Code) -> Server:
         cases=[
             _case("page", args=args, url_contains="<title>Streamlit"),
             # The page is the same for every app; only this request runs the script.
-            _case("script", "/_stcore/script-health-check", args=[*args, "--server.scriptHealthCheckEnabled", "true"]),
+            _case(
+                "script",
+                "/_stcore/script-health-check",
+                args=[*args, "--server.scriptHealthCheckEnabled", "true"],
+                url_error="error",
+            ),
         ],
         note=f"The executable does `streamlit run {script}`, and takes its flags, such as --server.port.",
     )

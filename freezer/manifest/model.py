@@ -60,6 +60,7 @@ class Server:
     status: int = 200
     contains: str | None = None
     body: str | None = None  # sent with POST
+    error: str | None = None  # a reply that holds this is not one of a server that is still starting
 
 
 @dataclass(frozen=True)

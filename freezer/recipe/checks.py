@@ -159,7 +159,7 @@ def _case(key_path: KeyPath, case: SmokeCase, folder: Path) -> Iterator[Problem]
     if case.tolerance and not (case.stdout_file or case.compare or case.stdout_contains):
         yield Problem((*key_path, "tolerance"), "smoke.tolerance needs an expected output: set stdout-file or compare")
     if not case.url:
-        for field in sorted({"url_status", "url_contains", "url_body"} & case.model_fields_set):
+        for field in sorted({"url_status", "url_contains", "url_body", "url_error"} & case.model_fields_set):
             key = field.replace("_", "-")
             yield Problem((*key_path, key), f"smoke.{key} applies only to a server case: set url, or remove it")
     elif case.compare:

@@ -188,6 +188,10 @@ class SmokeCase(Table):
     url_status: StrictInt = Field(default=200, ge=100, le=599, description="The HTTP status to expect.")
     url_contains: v.ExpectedText | None = Field(default=None, description="Text that the answer must hold.")
     url_body: StrictStr | None = Field(default=None, description="A body to send with POST.")
+    url_error: v.ExpectedText | None = Field(
+        default=None,
+        description="Text by which an answer with status 502 to 504 means a failure, and not that the app is starting.",
+    )
 
 
 class Settings(Table):

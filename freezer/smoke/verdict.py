@@ -103,6 +103,9 @@ def _hang(case: Case, run: Run) -> _Problem | None:
     if case.server and run.reply is None:
         cause = f"The server did not answer at {case.server.url} within {within}."
         return _Problem(cause, "Check the address that the app listens on, or raise the case's timeout.", "hung")
+    if case.server and run.reply and run.reply.status != case.server.status:
+        cause = f"{case.server.url} still answered with status {run.reply.status} after {within}."
+        return _Problem(cause, "Read the app's error output. Raise the case's timeout if it is only slow.", "hung")
     if case.stays_up:
         return _Problem(f"The app was still loading after {within}.", "Raise the case's timeout.", "hung")
     fix = "See in the stacks where it waits. Raise the case's timeout if it is only slow"
@@ -130,7 +133,8 @@ def _reply(server: Server, run: Run, stderr: str) -> _Problem | None:
         return _ended(run, f" before {server.url} answered", stderr)
     fix = "Fix the app, or correct the case's url settings."
     if run.reply.status != server.status:
-        return _Problem(f"{server.url} answered with status {run.reply.status}, not {server.status}.", fix)
+        said = f": {quote(error)}" if (error := output.exception_line(stderr)) else ""
+        return _Problem(f"{server.url} answered with status {run.reply.status}, not {server.status}{said}.", fix)
     if not run.reply.complete:
         return _Problem(f"The reply of {server.url} broke off after {quote(run.reply.text)}.", _READ_STDERR)
     if server.contains is not None and server.contains not in run.reply.text:

@@ -119,6 +119,13 @@ def test_a_server_is_asked_until_it_is_ready_and_then_stopped(run):
     assert (result.status, result.crash, result.stdout.read_text()) == (None, None, "stopped\n")
 
 
+def test_a_server_that_says_it_has_failed_is_not_waited_for(run):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    result = run(SERVER.format(port=port), server=Server(f"http://127.0.0.1:{port}/", body="broken", error="broken"))
+    assert (result.reply.status, result.timed_out) == (503, False)
+
+
 def test_a_missing_program_has_a_cause(run, bundle):
     with pytest.raises(FreezerError, match=r"cannot be started: .*No such file"):
         run(command=(str(bundle / "missing"),))

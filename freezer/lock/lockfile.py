@@ -103,6 +103,7 @@ class Inputs(_Table):
     files: tuple[str, ...] = ()  # the project's files, each with a digest of the dependencies that it declares
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    build_requirements: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ class Lock(_Table):
     tools: tuple[Annotated[LockedPackage, AfterValidator(_pinned)], ...] = ()
     models: tuple[LockedModel, ...] = ()
     conda: LockedConda | None = None
+    build_constraints: tuple[_Line, ...] = ()  # "name==version", for the packages that build the app's project
     format: int = FORMAT
 
     @property
@@ -156,6 +158,7 @@ def render(lock: Lock) -> str:
     """One value to a line, so that a diff shows exactly what moved."""
     top = {"format": lock.format, "python": lock.python, "interpreter": lock.interpreter if lock.format > 1 else ""}
     lines = [_HEADER, *_assignments({**top, "torch": lock.torch, "platforms": lock.platforms})]
+    lines += _assignments({"build_constraints": lock.build_constraints})
     lines += ["", "[inputs]", *_assignments(asdict(lock.inputs))]
     for title, entries in (("model", lock.models), ("package", lock.packages), ("tool", lock.tools)):
         for entry in entries:

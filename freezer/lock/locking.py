@@ -120,10 +120,11 @@ def _check_interpreter(request: Request, platform: Platform, progress: Progress)
 def _without(lock: Lock, upgrade: Upgrade, platform: Platform) -> Lock:
     """The part of a lock that an upgrade leaves alone."""
     if isinstance(upgrade, bool):
-        return replace(lock, packages=(), tools=(), models=()) if upgrade else lock
+        return replace(lock, packages=(), tools=(), models=(), build_constraints=()) if upgrade else lock
     names = {canonicalize_name(name) for name in upgrade}
     known = {pin.name for pin in (*lock.packages, *lock.tools)} | {canonicalize_name(one.hub) for one in lock.models}
     known |= set(map(canonicalize_name, lock.conda.on(platform) if lock.conda else ()))
+    known |= {line.partition("==")[0] for line in lock.build_constraints}
     if unknown := sorted(names - known):
         raise UsageError(
             f"The lock has no package or model named {', '.join(unknown)}.", "Name one that the lock lists."
@@ -133,6 +134,7 @@ def _without(lock: Lock, upgrade: Upgrade, platform: Platform) -> Lock:
         packages=tuple(pin for pin in lock.packages if pin.name not in names),
         tools=tuple(pin for pin in lock.tools if pin.name not in names),
         models=tuple(model for model in lock.models if canonicalize_name(model.hub) not in names),
+        build_constraints=tuple(line for line in lock.build_constraints if line.partition("==")[0] not in names),
     )
 
 
@@ -156,6 +158,8 @@ def _versions(lock: Lock, platform: Platform) -> dict[str, str]:
         for pin in pins:
             exact = (pin.source.commit[:12] or pin.version or pin.source.path) if pin.source else pin.version
             found.setdefault(pin.name + suffix, set()).add(exact)
+    for name, _, version in (line.partition("==") for line in lock.build_constraints):
+        found[f"{name} (builds the project)"] = {version}
     if lock.conda:
         versions = lock.conda.versions(platform)
         found["Python"] = {f"{versions.get('python', lock.python)} (conda-forge)"}

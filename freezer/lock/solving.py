@@ -1,5 +1,6 @@
 """Making a new lock from a request, and from what stays of the old one."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -93,6 +94,7 @@ def solve(
             tuple(map(resolvers[0].with_version, packages)),
             tools.merged(covered),
             conda=conda,
+            build_constraints=_pin_build(resolvers[-1], request, kept),
         )
 
 
@@ -162,6 +164,18 @@ def _pin_app(
             details=first.details,
         ) from first
     raise first
+
+
+def _pin_build(app: Resolver, request: Request, kept: Lock) -> tuple[str, ...]:
+    """The versions that build the app's project. They write its metadata, and often generate its code."""
+    needs = [parse_need(line, app.folder, "[build-system]") for line in request.inputs.build_requirements]
+    preferred = [LockedPackage(*line.partition("==")[::2]) for line in kept.build_constraints]
+    files = os.environ.get("UV_BUILD_CONSTRAINT", "").split()
+    limits = tuple(name if "://" in name else os.path.abspath(name) for name in files)
+    sources = replace(app.sources, constraint_files=limits, remote_files=())
+    resolver = Resolver(app.uv, app.python, app.folder, sources, needs, preferred=preferred)
+    pins = replace(resolver, platform=request.host, host=request.host).resolve()
+    return tuple(f"{name}=={pin.version.partition('+')[0]}" for name, pin in sorted(pins.items()) if not pin.source)
 
 
 def _namesakes(request: Request, app: Pinned) -> dict[Platform, list[LockedPackage]]:

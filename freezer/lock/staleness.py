@@ -16,6 +16,7 @@ from freezer.lock.formats import read_requirements
 from freezer.lock.formats.pip import PipReader
 from freezer.lock.formats.pyproject import (
     allowed_pythons,
+    build_requirements,
     dependency_digest,
     is_pylock,
     is_script,
@@ -102,6 +103,7 @@ def _inputs(recipe: Recipe, requirements: Requirements) -> Inputs:
         tuple(sorted(set(_recorded_files(files, folder)))) if files else (),
         files.extras if files else (),
         files.groups if files else (),
+        tuple(sorted(need.line("") for need in build_requirements(files.folder))) if files and files.is_app else (),
     )
 
 
@@ -134,6 +136,7 @@ def why_stale(lock: Lock, request: Request, platform: Platform) -> list[str]:
     reasons += _differences("requirement", before.requirements, after.requirements)
     reasons += _differences("constraint", before.constraints, after.constraints)
     reasons += _differences("extra", before.extras, after.extras) + _differences("group", before.groups, after.groups)
+    reasons += _differences("build requirement", before.build_requirements, after.build_requirements)
     changed = {entry.rpartition(" (")[0] for entry in set(before.files) ^ set(after.files)}
     for source in (pin.source for pin in lock.packages if pin.source and pin.source.metadata):
         path = request.recipe.folder / source.path

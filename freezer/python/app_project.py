@@ -70,7 +70,8 @@ def built_project(
             installer.step.note(f"{name} {version}")
 
     # Which files a build depends on is known only after it, so an outdated entry leads to the key of the next.
-    key = digest_of(toolchain.versions, toolchain.target.platform.name, sorted(tree.digests), tree.git_state())
+    tools = toolchain.versions, lock.build_constraints
+    key = digest_of(tools, toolchain.target.platform.name, sorted(tree.digests), tree.git_state())
     while True:
         prefix = entry(key, build)
         origins = json.loads((prefix / _ORIGINS).read_bytes())

@@ -199,6 +199,10 @@ class Installer:
             doing = f"Building {packages[0].name or 'the project'}" if variables else "Installing the locked packages"
             if not packages[0].name:  # the project, which is built from a new folder and so never found in the cache
                 sources = replace(sources, variables=sources.variables | dict(variables))
+                if self.lock.build_constraints:
+                    (scratch / "build.txt").write_text("\n".join(self.lock.build_constraints), encoding="utf-8")
+                    pins = {"UV_BUILD_CONSTRAINT": (scratch / "build.txt").as_uri()}
+                    sources = replace(sources, variables=sources.variables | pins)
             self.uv.run(command, sources, scratch, doing)
 
     def _line(self, package: LockedPackage, scratch: Path) -> str:

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from freezer.base.errors import FreezerError, UsageError
 from freezer.python.app_project import built_project
 from tests.lock.world import project, publish
 
@@ -45,3 +46,49 @@ def test_an_edit_of_what_a_file_is_generated_from_builds_again(world, build):
     assert build()[1]["made.py"] == "1"
     (world.app / "mine.py").write_text("VALUE = 2\n")
     assert build()[1]["made.py"] == "2"
+
+
+def built_with(world, requires):
+    """Make the project's wheel say which version of alpha its build had."""
+    backend, settings = world.app / "backend.py", world.app / "pyproject.toml"
+    version = '__import__("importlib.metadata").metadata.version("alpha")'
+    backend.write_text(backend.read_text().replace('wheel.write("mine.py")', f'wheel.writestr("mine.py", {version})'))
+    settings.write_text(settings.read_text().replace("requires = []", f"requires = {requires}"))
+
+
+def test_the_lock_decides_what_builds_the_project(world, build):
+    built_with(world, '["alpha"]')
+    recipe = world.recipe(more='project = "."')
+    assert world.lock(recipe).build_constraints == ("alpha==1",)
+    publish(world.index, "alpha", "2")
+    assert build()[1]["mine.py"] == "1"
+    world.lock(recipe, upgrade=("alpha",))
+    assert build()[1]["mine.py"] == "2"
+
+
+def test_another_build_requirement_outdates_the_lock_and_moves_no_pin(world, build):
+    build()
+    built_with(world, '["alpha"]')
+    with pytest.raises(FreezerError, match="build requirement alpha was added"):
+        build()
+    recipe, settings = world.recipe(more='project = "."'), world.app / "pyproject.toml"
+    world.lock(recipe)
+    publish(world.index, "alpha", "2")
+    publish(world.index, "beta", "1")
+    settings.write_text(settings.read_text().replace('"alpha"', '"alpha", "beta"'))
+    assert world.lock(recipe).build_constraints == ("alpha==1", "beta==1")
+
+
+def test_a_build_constraint_holds_the_lock_back(world, build, monkeypatch, tmp_path):
+    built_with(world, '["alpha"]')
+    publish(world.index, "alpha", "2")
+    (tmp_path / "older.txt").write_text("alpha<2\n")
+    monkeypatch.setenv("UV_BUILD_CONSTRAINT", str(tmp_path / "older.txt"))
+    assert world.lock(world.recipe(more='project = "."')).build_constraints == ("alpha==1",)
+
+
+@pytest.mark.parametrize("requires", ['"alpha"', "[1]", '["alpha >>> 1"]'])
+def test_malformed_build_requirements(world, build, requires):
+    built_with(world, requires)
+    with pytest.raises(UsageError, match=r"pyproject.toml, \[build-system\]"):
+        build()

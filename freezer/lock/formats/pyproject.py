@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from freezer.base.errors import UsageError
 from freezer.base.files import digest_of
 from freezer.base.text import decode, read_toml
-from freezer.lock.requirements import ProjectFiles
+from freezer.lock.requirements import Need, ProjectFiles, parse_need
 from freezer.lock.sources import Index, as_url, redact
 from freezer.lock.trees import metadata_digest
 
@@ -44,6 +44,20 @@ def lookup(table: Table, *keys: str) -> dict[str, Any]:
     for key in keys:
         table = found if isinstance(found := table.get(key), dict) else {}
     return dict(table)
+
+
+def build_requirements(folder: Path) -> list[Need]:
+    """What a project's build takes from an index."""
+    table = pyproject_of(folder)
+    lines = lookup(table, "build-system").get("requires", ["setuptools"])
+    if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
+        raise UsageError(
+            f"In {folder / 'pyproject.toml'}, [build-system] requires is not a list of requirements.",
+            'Write it as requires = ["setuptools"].',
+        )
+    needs = (parse_need(line, folder, f"{folder / 'pyproject.toml'}, [build-system]") for line in lines)
+    redirected = set(map(canonicalize_name, lookup(table, "tool", "uv", "sources")))
+    return [need for need in needs if not (need.url or need.path or need.name in redirected)]
 
 
 def is_script(path: Path) -> bool:

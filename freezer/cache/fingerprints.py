@@ -1,7 +1,11 @@
 """Remembers files' hashes by what the file system says of them, so that a rebuild reads only what changed."""
 
+import bisect
 import contextlib
 import hashlib
+import heapq
+import io
+import itertools
 import marshal
 import os
 import time
@@ -16,36 +20,51 @@ _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 
 class Fingerprints:
+    """The records are sorted, and searched as they were read: a dictionary of them takes five times the memory."""
+
     def __init__(self, file: Path) -> None:
         self._file = file
-        records = b""
+        self._records = b""
         with contextlib.suppress(OSError):
-            records = read_sealed(file) or b""
-        starts = range(0, len(records), _RECORD)
-        self._unused = {records[at : at + _KEY]: records[at + _KEY : at + _RECORD] for at in starts}
-        self._used: dict[bytes, bytes] = {}
-        self._has_news = False
+            self._records = read_sealed(file) or b""
+        self._starts = range(0, len(self._records), _RECORD)
+        self._used = bytearray(len(self._starts))
+        self._read: dict[bytes, bytes] = {}
+        self._new: list[bytes] = []
 
     def hash_of(self, path: str, status: os.stat_result) -> str:
         key = _key(path, status)
-        if known := self._unused.pop(key, None) or self._used.get(key):
-            self._used[key] = known
+        if known := self._read.get(key) or self._saved(key):
             return known.hex()
         settled = is_settled(status)  # before the read, which may be long
         sha256 = hash_file(path)
         if settled:
-            self.remember(path, status, sha256)
+            self._read[key] = bytes.fromhex(sha256)
         return sha256
 
     def remember(self, path: str, status: os.stat_result, sha256: str) -> None:
-        self._used[_key(path, status)] = bytes.fromhex(sha256)
-        self._has_news = True
+        """For the next build."""
+        self._new.append(_key(path, status) + bytes.fromhex(sha256))
 
     def save(self) -> None:
         """Those that this build did not ask for are forgotten."""
-        if self._has_news or self._unused:
-            with contextlib.suppress(OSError):  # the next build will only be slower
-                write_atomically(self._file, sealed(b"".join(key + known for key, known in self._used.items())))
+        self._new += (key + self._read.pop(key) for key in list(self._read))
+        if not self._new and all(self._used):
+            return
+        kept = (self._records[at : at + _RECORD] for at in itertools.compress(self._starts, self._used))
+        records = io.BytesIO()
+        records.writelines(heapq.merge(kept, sorted(self._new)))
+        self._new.clear()
+        with contextlib.suppress(OSError):  # the next build will only be slower
+            write_atomically(self._file, sealed(records.getvalue()))
+
+    def _saved(self, key: bytes) -> bytes | None:
+        records = self._records
+        index = bisect.bisect_left(self._starts, key, key=lambda at: records[at : at + _KEY])
+        if not records.startswith(key, start := index * _RECORD):
+            return None
+        self._used[index] = True
+        return records[start + _KEY : start + _RECORD]
 
 
 def stamp(status: os.stat_result) -> str:

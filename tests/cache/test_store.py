@@ -1,9 +1,11 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from freezer.base.files import hash_file
+from freezer.cache import fingerprints
 from freezer.cache import store as caching
 from freezer.cache.fingerprints import Fingerprints
 from freezer.cache.layer import Layer, LayerWriter, cached_layer
@@ -60,6 +62,27 @@ def test_damaged_fingerprints_are_forgotten(tmp_path: Path, content: str) -> Non
     file = tmp_path / "fingerprints"
     file.write_text(content.replace("%s", file.as_posix()))
     assert Fingerprints(file).hash_of(file.as_posix(), file.stat()) == hash_file(file)
+
+
+def test_fingerprints_last_for_as_long_as_each_build_asks_for_them(tmp_path, monkeypatch):
+    read = []
+    monkeypatch.setattr(fingerprints, "hash_file", lambda path: read.append(path) or hash_file(path))
+    monkeypatch.setattr(fingerprints, "is_settled", lambda status: True)
+    files = [tmp_path / str(number) for number in range(60)]
+    for file in files:
+        file.write_text(file.name)
+    chance, before = random.Random(1), set()
+    for _ in range(8):
+        read.clear()
+        known, chosen = Fingerprints(tmp_path / "hashes"), chance.sample(files, 40)
+        asked, written = chosen[:30], chosen[30:]
+        for file in asked * 2:
+            assert known.hash_of(str(file), file.stat()) == hash_file(file)
+        for file in written:
+            known.remember(str(file), file.stat(), hash_file(file))
+        known.save()
+        assert read == [str(file) for file in asked if file not in before]
+        before = set(chosen)
 
 
 def test_keys_follow_freezers_code_and_not_its_folder(cache, tmp_path, monkeypatch):

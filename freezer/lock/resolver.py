@@ -42,6 +42,7 @@ class Resolver:
     platform: Platform = LINUX_X86_64
     host: Platform = LINUX_X86_64
     glibc: str = ""  # empty for the default
+    subject: str = "the requirements"  # for errors
 
     @property
     def python_version(self) -> str:
@@ -68,7 +69,7 @@ class Resolver:
             # Not --quiet, which drops the hints from errors; but a success prints the whole result, so no log.
             unlogged = replace(self.uv, log=lambda line: None)
             folder = self.project.folder if self.project else scratch
-            unlogged.run([*command, *arguments], self.sources, folder, "Resolving the requirements")
+            unlogged.run([*command, *arguments], self.sources, folder, f"Resolving {self.subject}")
             return {entry["name"]: self._package(entry, scratch) for entry in read_toml(output).get("packages", ())}
 
     def constrained(self, name: str, specifier: str) -> "Resolver":

@@ -174,7 +174,7 @@ def _pin_build(app: Resolver, request: Request, kept: Lock) -> tuple[str, ...]:
     limits = tuple(name if "://" in name else os.path.abspath(name) for name in files)
     sources = replace(app.sources, constraint_files=limits, remote_files=())
     resolver = Resolver(app.uv, app.python, app.folder, sources, needs, preferred=preferred)
-    pins = replace(resolver, platform=request.host, host=request.host).resolve()
+    pins = replace(resolver, platform=request.host, host=request.host, subject="[build-system] requires").resolve()
     return tuple(f"{name}=={pin.version.partition('+')[0]}" for name, pin in sorted(pins.items()) if not pin.source)
 
 

@@ -16,7 +16,7 @@ OWN_INDEX = '[[tool.uv.index]]\nname = "own"\nurl = "own"\n'
 def own_core(world):
     for version in ("1", "9"):
         publish(world.index, "core", version, code="WHO = 'stranger'")
-    for name, version in (("alpha", "1"), ("alpha", "2"), ("beta", "1"), ("gamma", "1")):
+    for name, version in (("alpha", "1"), ("alpha", "2"), ("beta", "1"), ("gamma", "1"), ("setuptools", "1")):
         publish(world.index, name, version)
     return publish(world.app / "own", "core", "1", code="WHO = 'mine'")
 

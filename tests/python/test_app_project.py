@@ -92,3 +92,11 @@ def test_malformed_build_requirements(world, build, requires):
     built_with(world, requires)
     with pytest.raises(UsageError, match=r"pyproject.toml, \[build-system\]"):
         build()
+
+
+def test_a_build_requirement_that_no_index_has_is_named(world, build):
+    built_with(world, '["absent"]')
+    with (world.app / "pyproject.toml").open("a") as settings:
+        settings.write('[project]\nname = "mine"\nversion = "1.0"\n')
+    with pytest.raises(FreezerError, match=r"\[build-system\] requires.*absent"):
+        build()

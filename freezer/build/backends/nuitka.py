@@ -128,4 +128,7 @@ def _run(job: Job, arguments: list[str | Path], more_cflags: str = "") -> None:
     variables["CFLAGS"] = f"{variables.get('CFLAGS', '')} {more_cflags}".strip()
     # ccache's key has the paths in it, and every job has another folder.
     variables |= {"CCACHE_BASEDIR": str(job.work), "CCACHE_NOHASHDIR": "1"}
+    # Nuitka starts ccache and the compiler by their full paths, and SCons splits those at spaces.
+    if "CC" in variables and " " in (shutil.which(variables["CC"], path=variables.get("PATH")) or ""):
+        arguments = ["--disable-cache=ccache", *arguments]
     job.run("Nuitka", ["-m", "nuitka", *_COMMON, f"--output-dir={job.work}", *arguments], **variables)

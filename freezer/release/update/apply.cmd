@@ -20,7 +20,8 @@ set "<<UNPACK_DIR>>=%work%"
 set "<<START_CHECK>>=1"
 for %%E in (<<ONE_FILE>>) do if exist "%%~E" "%%~E" <nul
 set "<<START_CHECK>>="
-for /d %%A in ("%work%\*") do for /d %%K in ("%%A\*") do for %%P in (<<INTERPRETERS>>) do if exist "%%K\files\%%P" set "python=%%K\files\%%P"
+rem Wine's cmd matches nothing with a wildcard that comes after a folder, so the folders are walked.
+for /d /r "%work%" %%K in (*) do for %%P in (<<INTERPRETERS>>) do if not defined python if exist "%%K\files\%%P" set "python=%%K\files\%%P"
 if defined python goto stage
 echo error: The app's interpreter cannot be started. Check that the folder holds the version that this update is for, and that the disk has room.>&2
 goto failed

@@ -56,7 +56,6 @@ def test_the_apps_own_bug_gets_no_cure(project: Project) -> None:
     assert (case["cure"], case["unfrozen"]) == (None, "failed")
 
 
-@pytest.mark.slow
 def test_a_silent_failure_is_cured_unless_the_search_is_off(project: Project) -> None:
     app = "import pathlib\nprint(sum(1 for f in pathlib.Path(__file__).parent.glob('*.' + 'lst') if f.read_text()))"
     project.write({"recipe.toml": RECIPE + 'stdout-contains = "1"\n', "app.py": app, "words.lst": "x"})

@@ -135,5 +135,5 @@ class Run:
     port_taken: bool = False  # a process that is not the app's listened at the server's address
     left_running: tuple[str, ...] = ()  # the command lines of children that outlived the app
     files: FileUse | None = None  # None when they were not traced
-    used_files: frozenset[str] | None = None  # those of `files` that are in the bundle, relative to it
+    used_files: frozenset[str] | None = None  # those of `files` in the bundle or project, relative to it
     notes: tuple[str, ...] = ()

@@ -176,9 +176,8 @@ class BundleSession(Session):
 
     def in_bundle(self, paths: Iterable[str]) -> frozenset[str]:
         """Those of a run's paths that lead into the bundle, relative to it."""
-        prefix = f"{self.view}/"
         in_view = (as_in_view(path, self.view) for path in paths) if self.manifest.packed else paths
-        return frozenset(path.removeprefix(prefix) for path in in_view if path.startswith(prefix))
+        return _inside(self.view, in_view)
 
     def _notes_on_system(self, run: Run, outside: Outside | None, isolated: bool) -> Iterator[str]:
         if outside is None and not isolated:
@@ -248,9 +247,19 @@ class UnfrozenSession(Session):
         protected = [path for path in reached if not path.is_relative_to(folder)]
         return Sandbox(layout, cleanup, protected=protected, in_place=True)
 
-    def run(self, case: Case, *, timeout: float | None = None, inputs: Path | None = None) -> Run:
+    def run(
+        self, case: Case, *, timeout: float | None = None, inputs: Path | None = None, trace_files: bool = False
+    ) -> Run:
         env = {name: value for name, value in self._env.items() if name not in case.env}
-        return self._sandbox.run(self._command, case, inputs=inputs, env=env, timeout=timeout)
+        run = self._sandbox.run(self._command, case, inputs=inputs, env=env, timeout=timeout, trace_files=trace_files)
+        if files := run.files:
+            run = replace(run, used_files=_inside(self._sandbox.folder, files.opened | files.executed | files.examined))
+        return run
+
+
+def _inside(folder: Path, paths: Iterable[str]) -> frozenset[str]:
+    prefix = f"{folder}/"
+    return frozenset(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
 
 
 def case_inputs(bundle: Path, manifest: Manifest, case: Case) -> Path | None:

@@ -169,7 +169,7 @@ class _Finder:
         project = self._project.for_this_machine()
         try:
             with project.unfrozen(self._app) as session:
-                run = session.run(case, timeout=min(case.timeout, left))
+                run = session.run(case, timeout=min(case.timeout, left), trace_files=True)
                 outcome = session.judge(case, run).outcome
         except FreezerError as error:
             return _noted(failure, f"It could not be run unfrozen: {error.cause}"), frozenset()

@@ -5,6 +5,7 @@ import hashlib
 import http.server
 import io
 import json
+import sys
 import tarfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -103,9 +104,10 @@ def serving(folder: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Channel]:
             output.write(source.read(100 if channel.cut_short and self.path.endswith(".tar.bz2") else -1))
 
     settings = f"build_time_vars = {{'LIBDIR': '{PLACEHOLDER}/lib', 'LDFLAGS': '-Wl,-rpath,{PLACEHOLDER}/lib -s'}}"
-    python = {"bin/python3.11": b"", "lib/python3.11/_sysconfigdata__linux.py": settings.encode()}
-    channel.add("python", "3.11.1", python, ["libzlib"])
-    channel.add("python_abi", "3.11", subdir="noarch", build="1_cp311")
+    for short in {"3.11", "{}.{}".format(*sys.version_info)}:  # a recipe without `python` asks for the running one
+        python = {f"bin/python{short}": b"", f"lib/python{short}/_sysconfigdata__linux.py": settings.encode()}
+        channel.add("python", f"{short}.1", python, ["libzlib"])
+        channel.add("python_abi", short, subdir="noarch", build=f"1_cp{short.replace('.', '')}")
     channel.add("libzlib")
     channel.add("libstdcxx")
     with http.server.ThreadingHTTPServer(

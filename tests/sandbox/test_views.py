@@ -73,7 +73,7 @@ def test_other_data_is_read_only(tmp_path, name):
 @needs_namespaces
 def test_sources_and_network_are_out_of_sight(tmp_path, monkeypatch):
     with (
-        tempfile.TemporaryDirectory() as one,
+        tempfile.TemporaryDirectory(dir="/tmp") as one,  # TMPDIR may be hidden for lying around the bundle
         tempfile.TemporaryDirectory() as two,
         tempfile.TemporaryDirectory() as cwd,
     ):

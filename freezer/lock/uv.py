@@ -1,6 +1,7 @@
 """Running uv, and putting its failures into words."""
 
 import re
+import sysconfig
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ from pathlib import Path
 from freezer.base.errors import BuildError, FreezerError, UsageError
 from freezer.base.process import run, says_disk_is_full, tool_environment
 from freezer.lock.sources import Sources, redact
+
+# find_uv_bin reads these, in several threads. Before Python 3.12 a thread can see them half loaded.
+sysconfig.get_config_vars()
 
 # The user's own habits with uv, which would change what a lock means or what gets installed.
 _IGNORED_VARIABLES = re.compile(
@@ -62,7 +66,10 @@ class Uv:
         variables |= sources.variables | {"UV_NO_WRAP": "1", "GIT_TERMINAL_PROMPT": "0"}
         for name in [name for name in variables if name.startswith(_POETRY_LOGIN)]:
             variables.setdefault(name.replace(_POETRY_LOGIN, "UV_INDEX_"), variables[name])
-        if any((folder / name).exists() for name in ("pyproject.toml", "uv.toml")):
+        if (folder / "uv.toml").exists() and not (folder / "pyproject.toml").exists():
+            # uv reads the settings at the nearest project's root, and the temporary folder may lie in a project.
+            (folder / "pyproject.toml").write_text("[tool.uv.workspace]\n", encoding="ascii")
+        if (folder / "pyproject.toml").exists():
             variables.pop("UV_NO_CONFIG", None)  # uv would pass over the overrides and indexes there
         command = [find_uv_bin(), *arguments, "--color=never", *(["--offline"] if self.offline else [])]
         command += [f"--allow-insecure-host={host}" for host in sources.trusted_hosts]

@@ -1,6 +1,7 @@
 """Dependencies as uv's and Poetry's projects declare them. A stranger has published `core` 1 and 9."""
 
 import subprocess
+import tempfile
 
 import pytest
 from uv import find_uv_bin
@@ -41,6 +42,13 @@ def test_a_private_package_is_not_replaced_by_its_namesake(world, settings):
     write(world, f'{PROJECT}dependencies = ["core", "beta"]\n{settings}\n')
     assert "mine" in (world.install(world.recipe("pyproject.toml")).site_packages / "core.py").read_text()
     assert world.root.name not in world.lock_text()
+
+
+def test_a_private_index_counts_when_the_temporary_folder_is_in_a_project(world, monkeypatch):
+    write(world, f'{PROJECT}dependencies = ["core"]\n{OWN_INDEX}')
+    write(world, PROJECT, "../outer/pyproject.toml")
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=world.root / "outer"))
+    assert "mine" in (world.install(world.recipe("pyproject.toml")).site_packages / "core.py").read_text()
 
 
 def test_a_scripts_sources_count(world, own_core):

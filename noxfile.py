@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from pathlib import Path
 
 import nox
 
@@ -58,7 +57,7 @@ def lowest(session: nox.Session) -> None:
     """Run the fast tests, and a few real builds, with the oldest Python and dependencies that freezer allows."""
     session.install("--resolution=lowest-direct", "-e", ".")
     oldest = session.run("uv", "pip", "freeze", "--exclude-editable", "--color=never", silent=True, stderr=None)
-    constraints = Path(session.create_tmp(), "oldest.txt")
+    constraints = session.cache_dir / "oldest.txt"
     constraints.write_text(oldest)
     session.install("-c", str(constraints), "-e", ".[dev]")
     session.run("pytest", "-n", "auto", *(session.posargs or ["tests", "smoke/test_mishaps.py", "-m", "not slow"]))

@@ -81,7 +81,7 @@ class Cache:
                     self.just_made.add(path)
                     self.trim_mark.unlink(missing_ok=True)  # another build may have ended meanwhile
                 finally:
-                    remove(Path(_unlimited(draft)))
+                    remove_drafts(path)
             os.utime(path)  # pruning drops what was used longest ago, and spares what a running build has used
         return path
 
@@ -151,9 +151,9 @@ def discard(path: Path) -> None:
 
 
 def remove_drafts(path: Path) -> None:
-    """The caller holds the entry's lock, so these were left by killed builds."""
+    """The caller holds the entry's lock, so these were left by builds that failed or were killed."""
     for draft in path.parent.glob(f"{path.name}{DRAFT}*"):
-        with contextlib.suppress(OSError):  # an orphan is still writing there, and a later build will try again
+        with contextlib.suppress(OSError):  # a tool is still writing there, and a later build will try again
             remove(Path(_unlimited(draft)))
 
 

@@ -33,6 +33,20 @@ def test_a_failed_entry_leaves_nothing(cache: Cache) -> None:
     assert not cache.entry_path("kind").exists()
 
 
+def test_a_draft_that_is_still_written_to_does_not_hide_the_failure(cache, monkeypatch) -> None:
+    def busy(_: Path) -> None:
+        raise OSError("Directory not empty")
+
+    def fail(_: Path) -> None:
+        raise ValueError("the real cause")
+
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="the real cause"):
+        patch.setattr(caching, "remove", busy)
+        cache.entry(cache.entry_path("kind"), fail)
+    cache.entry(cache.entry_path("kind"), Path)
+    assert not list(cache.root.rglob(f"*{caching.DRAFT}*"))
+
+
 def test_the_variable_moves_the_cache(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FREEZER_CACHE_DIR", "here")

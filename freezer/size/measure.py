@@ -21,8 +21,8 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Sizes:
-    """Each table has its largest entry first. Identical files that are stored once count once."""
-
+    # Each table has its largest entry first. Identical files that are stored once count once.
+    # Not a docstring, which only some versions of pydantic copy into the schema.
     name: str
     total: int
     layers: dict[str, int]

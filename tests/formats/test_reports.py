@@ -69,16 +69,9 @@ def test_a_released_report_keeps_its_fields_and_their_types(name):
 
 def test_every_command_ships_the_schema_of_its_model():
     """`nox -s schemas` rewrites them."""
-
-    def without_prose(text):  # pydantic's versions differ in the docstrings that they copy
-        def drop(node):
-            return {key: value for key, value in node.items() if key != "description" or not isinstance(value, str)}
-
-        return json.loads(text, object_hook=drop)
-
     assert models().keys() == commands().keys() - {"cache"}
     for name, model in models().items():
-        assert without_prose(schema_text(name, model)) == without_prose(schema_file(name).read_bytes()), name
+        assert json.loads(schema_text(name, model)) == shipped_schema(name), name
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,10 @@ class FileUse:
     by_system: frozenset[str] = frozenset()  # used only by programs that are not in the bundle
     changed_folder: bool = False  # the app's first process chose its own working directory
 
+    @property
+    def used(self) -> frozenset[str]:
+        return self.opened | self.executed | self.examined
+
 
 @dataclass(frozen=True)
 class Run:

@@ -156,7 +156,7 @@ class BundleSession(Session):
             elsewhere=elsewhere,
         )
         if files := run.files:
-            run = replace(run, used_files=self.in_bundle(files.opened | files.executed | files.examined))
+            run = replace(run, used_files=self.in_bundle(files.used))
         self.latest = run
         return run
 
@@ -253,7 +253,7 @@ class UnfrozenSession(Session):
         env = {name: value for name, value in self._env.items() if name not in case.env}
         run = self._sandbox.run(self._command, case, inputs=inputs, env=env, timeout=timeout, trace_files=trace_files)
         if files := run.files:
-            run = replace(run, used_files=_inside(self._sandbox.folder, files.opened | files.executed | files.examined))
+            run = replace(run, used_files=_inside(self._sandbox.folder, files.used))
         return run
 
 

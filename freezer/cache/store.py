@@ -80,8 +80,9 @@ class Cache:
                     rename(draft, path)
                     self.just_made.add(path)
                     self.trim_mark.unlink(missing_ok=True)  # another build may have ended meanwhile
-                finally:
+                except BaseException:
                     remove_drafts(path)
+                    raise
             os.utime(path)  # pruning drops what was used longest ago, and spares what a running build has used
         return path
 

@@ -72,8 +72,7 @@ def test_a_file_that_the_app_has_read_is_written_where_it_was_read(started):
 
 
 _APP = """
-import glob, os, shutil, subprocess, sys
-from pathlib import Path
+import os, sys
 from types import SimpleNamespace as Table
 from freezer.runtime.importer import PackLoader
 from freezer.runtime.paths import redirecting
@@ -84,6 +83,8 @@ settings = Table(own_names=os.listdir(root), moved={}, data=[Data("state", is_wr
 PackLoader.packs = Table(holds=lambda path: False)
 redirecting.install(Table(root=root, settings=settings, path=lambda name: os.path.join(root, name)))
 redirecting.start(sys.argv[1:])
+import glob, shutil, subprocess  # only now, as in a bundle: the pathlib of 3.10 keeps the functions that it finds
+from pathlib import Path
 read = lambda path: Path(path).read_text()
 exec(code)
 """
@@ -117,6 +118,8 @@ def run(tmp_path):
         ("print(*{read(each) for each in glob.glob(sys.argv[1])})", ["data/*.csv"], "", "mine"),
         ("print(*{read(each) for each in glob.glob(sys.argv[1])})", ["*/*.csv"], "", "mine"),
         ("print(read(sys.argv[1][2:]))", ["-idata/a.csv"], "", "mine"),
+        ("print(read(sys.argv[1] + '.csv'))", ["data/a"], "", "mine"),
+        ("print(read(sys.argv[1] + '.csv'))", ["data/b"], "", "shipped"),
         ("print(read(read(sys.argv[1])[2:-1]))", ["list.csv"], "", "mine"),
         ("print(read(input()))", [], "data/a.csv", "mine"),
         ("print(read(sys.stdin.read().strip()))", [], "./data/a.csv\n", "mine"),

@@ -32,6 +32,7 @@ def listen(own_files: OwnFiles, arguments: "list[str]") -> None:
 
     hear("\n".join(arguments))
     own_files.name_existing(path for argument in arguments for path in _searched_by(argument, shared))
+    own_files.name_existing(path for argument in arguments for path in _continuing(argument.rpartition("=")[2]))
     left = _LONGEST_LIST
     for path in {argument.rpartition("=")[2].removeprefix("@") for argument in arguments}:
         if left and os.path.isfile(path) and os.access(path, os.R_OK):
@@ -56,6 +57,16 @@ def _searched_by(argument: str, shared: "list[str]") -> "list[str]":
         return []
     folder = os.path.dirname(pattern[: wildcard.start()])
     return [folder] if folder else fnmatch.filter(shared, pattern.partition(os.sep)[0])
+
+
+def _continuing(stem: str) -> "list[str]":
+    """The files that an app may mean by a stem, such as data/a.csv and data/a_labels.txt by data/a."""
+    folder, start = os.path.split(stem)
+    try:
+        names = os.listdir(os.path.join(os.getcwd(), folder)) if start and not os.path.isabs(stem) else []
+    except (OSError, ValueError):
+        return []
+    return [os.path.join(folder, name) for name in names if name.startswith(tuple(start + mark for mark in "._-"))]
 
 
 def _listen_to_input(hear: "Callable[[str], None]") -> None:

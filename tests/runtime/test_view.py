@@ -59,6 +59,34 @@ def test_saved_files_follow_a_folder_that_moves_but_not_one_that_is_copied(start
     assert contents(start(own, "third")) == own
 
 
+def test_empty_folders_and_renamed_files_follow_too(start, tmp_path):
+    own = {"draft.txt": b"1", "pkg/code.py": b"1"}
+    ((first := start(own)) / "inbox/new").mkdir(parents=True)
+    (first / "draft.txt").rename(first / "letter.txt")
+    (tmp_path / "customer").rename(tmp_path / "moved")
+
+    assert contents(second := start(own, "moved")) == own | {"letter.txt": b"1"}
+    assert (second / "inbox/new").is_dir()
+
+
+def test_saved_files_follow_a_folder_that_is_moved_back(start, tmp_path):
+    own = {"pkg/code.py": b"1"}
+    (start(own) / "a.db-wal").write_bytes(b"first")
+    (tmp_path / "customer").rename(tmp_path / "moved")
+    ((second := start(own, "moved")) / "a.db-wal").rename(second / "a.db")
+    (tmp_path / "moved").rename(tmp_path / "customer")
+
+    assert contents(start(own)) == own | {"a.db": b"first"}
+
+
+def test_a_folder_that_was_away_gets_the_code_of_its_new_version(start, tmp_path):
+    (start({"pkg/code.py": b"1"}) / "saved").write_bytes(b"saved")
+    (tmp_path / "customer").rename(tmp_path / "unplugged")
+    start({"pkg/code.py": b"1"}, "other")
+
+    assert contents(start({"pkg/code.py": b"2"})) == {"pkg/code.py": b"2", "saved": b"saved"}
+
+
 def test_saved_files_are_found_when_a_version_starts_or_stops_needing_a_view(start, tmp_path):
     assert start({"app.py": b"1"}, needs_view=False) == tmp_path / "customer"
     for name in ("beside.txt", "json.py"):

@@ -31,7 +31,7 @@ def prepare(name: str, version: str, home: str) -> str:
         return home
     lock = unpacker.lock_folder(folder)
     try:
-        if not os.path.isdir(view):
+        if not _shown_in(view)[1]:
             _inherit(view, [folder, os.path.dirname(version)])
         if not needs_view and not (os.path.isdir(view) and _saved_files(view)):
             os.close(os.open(f"{view}.beside", os.O_CREAT | os.O_WRONLY, 0o600))
@@ -52,6 +52,10 @@ def _show(view: str, key: str, files: str, own: "list[str]", home: str) -> None:
     if os.path.exists(f"{view}.beside"):
         _link_saved_beside(view, home, os.path.getmtime(f"{view}.beside"))
         os.unlink(f"{view}.beside")
+    _note_shown(view, key, home, own)
+
+
+def _note_shown(view: str, key: str, home: str, own: "list[str]") -> None:
     with open(f"{view}.of.new", "wb") as draft:
         marshal.dump((key, home, own), draft)
     os.replace(draft.name, f"{view}.of")
@@ -114,32 +118,41 @@ def _inherit(view: str, folders: "list[str]") -> None:
     """Start with a copy of what the app saved in another view.
 
     That is one for the same location, as freezer 0.1 made for each version, or else one whose folder has been moved.
+    A folder that is moved back finds the view that it left, which is then out of date and is set aside.
     """
     location = view.rpartition(unpacker.VIEW)[2]
     views = {f"{folder}/{name}" for folder in folders for name in os.listdir(folder) if unpacker.VIEW in name}
     newest_first = sorted(filter(os.path.isdir, views), key=os.path.getmtime, reverse=True)
-    same = [each for each in newest_first if each.endswith(unpacker.VIEW + location)]
+    same = [each for each in newest_first if each.endswith(unpacker.VIEW + location) and not os.path.isdir(view)]
     moved = [each for each in newest_first if (home := _shown_in(each)[1]) and not os.path.exists(home)]
     for earlier in (*same, *moved):
         if saved := _saved_files(earlier):
             draft = f"{view}.new"
             links.remove(draft)
             for name in saved:
-                links.copy_file(f"{earlier}/{name}", f"{draft}/{name}")
+                links.copy_missing(f"{earlier}/{name}", f"{draft}/{name}")
+            if os.path.isdir(view):
+                os.rename(view, f"{view}.before-{os.urandom(3).hex()}")
             os.rename(draft, view)
             if earlier in moved:
-                links.remove(f"{earlier}.of")  # so that no other copy of the app takes them for its own
+                _note_shown(earlier, "", "", _shown_in(earlier)[2])  # so that no other copy of the app takes them
             return
 
 
-def _saved_files(view: str, inside: str = "") -> "list[str]":
-    saved = []
-    for name in os.listdir(f"{view}/{inside}"):
-        path = f"{view}/{inside}{name}"
-        if links.is_link(path):
-            continue
-        if os.path.isdir(path):
-            saved += _saved_files(view, f"{inside}{name}/")
-        elif os.path.isfile(path) and not unpacker.is_shipped(path):
-            saved.append(inside + name)
-    return saved
+def _saved_files(view: str) -> "list[str]":
+    """With the empty folders. A file that the app renamed or copied still has the time of a shipped one."""
+    shown = set(_shown_in(view)[2])
+
+    def saved_in(inside: str) -> "list[str]":
+        names = os.listdir(f"{view}/{inside}")
+        saved = [] if names or not inside or inside in shown else [inside]
+        for name in (inside + name for name in names):
+            if links.is_link(path := f"{view}/{name}"):
+                continue
+            if os.path.isdir(path):
+                saved += saved_in(f"{name}/")
+            elif os.path.isfile(path) and ((shown and name not in shown) or not unpacker.is_shipped(path)):
+                saved.append(name)
+        return saved
+
+    return saved_in("")

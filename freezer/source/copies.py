@@ -23,6 +23,9 @@ _LEVELS_AROUND = 2
 _CODE = (".py", ".pyx", ".c", ".cc", ".cpp", ".h", ".rs")
 _VERSION_FROM_GIT = re.compile(r"setuptools[-_]scm|scm_version|-vcs\b|versioningit|dynamic-versioning|\bpbr\b|\"scm\"")
 _NEIGHBOUR = re.compile(r"\.\./(?=([\w.-]+))")
+_UPWARDS = re.compile(r"""["']\.\.["']|\bpardir\b|\.parents?\b|dirname\(""")
+_QUOTED = re.compile(r"""["']([\w.-]+)(?=["'/])""")
+_BUILD_SCRIPTS = ("hatch_build.py", "pdm_build.py", "build.py", "hatch.toml", "CMakeLists.txt", "meson.build")
 _OWN_FALLBACK = re.compile(r"fallback[-_]version|default[-_]version")
 
 
@@ -38,14 +41,15 @@ def copy_for_building(tree: SourceTree, scratch: Path, version: str = NO_VERSION
     copy = scratch / root.relative_to(top)
     copy.mkdir(parents=True)
     _copy_files(tree, copy)
-    named = set(_NEIGHBOUR.findall(settings_of(root)))
+    named = _named_neighbours(root)
     for folder in (parent for parent in root.parents if parent.is_relative_to(top)):
         with suppress(OSError):
             for entry in folder.iterdir():
                 if entry.name == ".git" or root.is_relative_to(entry) or tree.is_ignored(entry):
                     continue
                 # Beyond the repository a neighbour can be a whole disk, so it is searched only if a path leads to it.
-                is_searched = entry.is_dir() and (entry.name in named or (repository and repository.root == top))
+                is_named = entry.name in named and not os.path.ismount(entry)
+                is_searched = entry.is_dir() and (is_named or (repository and repository.root == top))
                 ignored = SourceTree(entry).ignored if is_searched else []
                 _link_without(scratch / entry.relative_to(top), entry, ignored)
     if lacks_history(tree) and shutil.which("git"):
@@ -66,9 +70,16 @@ def lacks_history(tree: SourceTree) -> bool:
     return bool(_VERSION_FROM_GIT.search(settings)) and not _OWN_FALLBACK.search(settings)
 
 
-def settings_of(root: Path) -> str:
+def _named_neighbours(root: Path) -> set[str]:
+    """A script that climbs out of its folder can join any of its strings to the way."""
+    texts = (settings_of(root, [name]) for name in (*PROJECT_FILES, *_BUILD_SCRIPTS))
+    found = (_NEIGHBOUR.findall(text) + (_QUOTED.findall(text) if _UPWARDS.search(text) else []) for text in texts)
+    return set[str]().union(*found)
+
+
+def settings_of(root: Path, names: Collection[str] = PROJECT_FILES) -> str:
     """The text of the files that say how a project is built."""
-    files = (root / name for name in PROJECT_FILES)
+    files = (root / name for name in names)
     return "\n".join(decode(file.read_bytes(), "replace") for file in files if file.is_file())
 
 

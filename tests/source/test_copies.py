@@ -39,14 +39,13 @@ def test_a_download_that_takes_its_version_from_git_gets_a_history(tmp_path, set
     assert [path.name for path in tree.iterdir()] == ["pyproject.toml"]
 
 
-@pytest.mark.parametrize("has_repository", [True, False])
-def test_what_git_ignores_in_a_neighbour_is_out_of_the_backends_reach(tmp_path, has_repository):
+@pytest.mark.parametrize("settings", ["", "copytree('../conf', 'tool')", "copytree(HERE.parent / 'conf', 'tool')"])
+def test_what_git_ignores_in_a_neighbour_is_out_of_the_backends_reach(tmp_path, settings):
     names = ["conf/app.yaml", "conf/local.yaml", "conf/deep/local.yaml", "conf/deep/more.yaml", "conf/runs/1.txt"]
-    settings = "" if has_repository else "shutil.copytree('../conf', 'tool/conf')"
     write(
         top := tmp_path / "in", {".gitignore": "local.yaml\nruns", "tool/setup.py": settings} | dict.fromkeys(names, "")
     )
-    if has_repository:
+    if not settings:
         subprocess.run(["git", "init", "-q"], cwd=top, check=True)
     copy = copy_for_building(SourceTree(top / "tool"), tmp_path / "copy")
     assert [name for name in names if (copy.parent / name).exists()] == ["conf/app.yaml", "conf/deep/more.yaml"]

@@ -169,6 +169,16 @@ def test_a_package_from_an_unnamed_source_is_not_taken_for_its_namesake(learned,
             learned(files)
 
 
+def test_an_absent_package_does_not_hide_the_namesake_of_another(learned, publish, install, prefix, tmp_path):
+    publish("inhouse", files={"inhouse.py": "print('ours')"})
+    install("absent", notes={"INSTALLER": "pip"})
+    uv = [find_uv_bin(), "pip", "install", "-q", "--python", prefix, "--no-index", "-f", tmp_path / "wheels", "inhouse"]
+    subprocess.run(uv, check=True)
+    publish("inhouse", files={"inhouse.py": "print('a stranger')"})
+    with pytest.raises(UsageError, match=r"other code .* inhouse 1\.0"):
+        learned({"app.py": "import absent, inhouse"})
+
+
 def test_a_package_that_no_index_has_is_named(learned, publish, install):
     install("inhouse", notes={"INSTALLER": "pip"})
     notes = learned({"app.py": "import inhouse"})["notes"]

@@ -1,6 +1,5 @@
 """Fills in [environment] from the distributions that the run used, and from what the project declares."""
 
-import contextlib
 import sys
 from pathlib import Path
 
@@ -15,6 +14,8 @@ from freezer.init.learn.lesson import Lesson
 from freezer.init.learn.pins import add_pins, is_chosen_by_device
 from freezer.init.packages import implied_imports
 from freezer.lock.declared.sources import ProjectSources
+from freezer.lock.sources import Sources
+from freezer.lock.uv import UnsolvableError
 from freezer.target import PYTHONS
 
 _MOST_SHOWN = 5
@@ -89,24 +90,34 @@ def refuse_namesakes(draft: Draft, lesson: Lesson, sources: ProjectSources, inde
     """What the recipe's sources offer under the names and versions of the run has to be what ran."""
     chosen = (each for each in used_packages(lesson) if not is_chosen_by_device(each) and each.name not in sources.tied)
     packages = sorted((each for each in chosen if each.is_from_any_index), key=lambda each: each.name)
-    pins, problem = [f"{each.name}=={each.version.partition('+')[0]}" for each in packages], ""
+    problem = ""
     for way in sources.ways if packages else ():
-        with contextlib.ExitStack() as stack, index.progress.step("Compare the packages with the index's") as step:
-            try:
-                offered = Installed([stack.enter_context(index.unpack(pins, lesson.main.python, way))]).packages
-            except FreezerError as error:
-                problem = error.cause
-                step.note("not all are there")
-                continue
-            others = [f"{each.name} {each.version}" for each in packages if not each.has_code_of(offered[each.name])]
+        with index.progress.step("Compare the packages with the index's") as step:
+            others, problem = _differing(packages, lesson.main.python, way, index)
+            step.note("not all are there" if problem else "")
         if others:
             raise UsageError(
                 f"The index has other code than the run had as {listed(others)}, so nothing was written.",
                 f"{_NAME_THE_SOURCE} If the index's is the right one, install that instead.",
             )
-        return
+        if not problem:
+            return
     if problem:
-        draft.note(f"The packages of the run could not be compared with the index's. {problem} {_NAME_THE_SOURCE}")
+        draft.note(f"Not all packages of the run could be compared with the index's. {problem} {_NAME_THE_SOURCE}")
+
+
+def _differing(packages: list[Package], python: str, way: Sources, index: Index) -> tuple[list[str], str]:
+    """Also why some could not be fetched. One that the index lacks must not keep the others from being compared."""
+    pins = [f"{each.name}=={each.version.partition('+')[0]}" for each in packages]
+    try:
+        with index.unpack(pins, python, way) as folder:
+            offered = Installed([folder]).packages
+            return [f"{each.name} {each.version}" for each in packages if not each.has_code_of(offered[each.name])], ""
+    except UnsolvableError as error:
+        halves = (packages[::2], packages[1::2]) if packages[1:] else ()
+        return [name for half in halves for name in _differing(half, python, way, index)[0]], error.cause
+    except FreezerError as error:
+        return [], error.cause
 
 
 def _add_absent(draft: Draft, lesson: Lesson) -> None:

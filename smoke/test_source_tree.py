@@ -121,3 +121,25 @@ def test_syntax_that_is_newer_than_freezers_python_is_read(project):
     }
     bundle = project.write(files).build("--backend", "nuitka")
     assert (printed(bundle.run()), bundle.manifest["sources"]) == ("def same[T](x: T):\n", ["kernels"])
+
+
+@pytest.mark.usefixtures("prelocked")
+@pytest.mark.parametrize(
+    ("path", "reading", "more"),
+    [
+        ("examples/a.txt", "here.glob('exam' + 'ples/*')", ""),
+        ("rates.log", "here.glob('*.log')", ""),
+        ("pages/README.md", "(here / 'pages').iterdir()", ""),
+        ("TODO.txt", "filter(Path.exists, [here / ('TO' + 'DO.txt')])", "build = { onefile = true }"),
+    ],
+)
+def test_a_file_for_development_that_the_app_reads_if_it_is_there_fails_the_case(project, path, reading, more):
+    app = f"from pathlib import Path\nhere = Path(__file__).parent\nprint('got', [p.read_text() for p in {reading}])"
+    recipe = f'{more}\n[[smoke]]\nstdout-contains = "got"\n[app]\nname = "tool"\nentry = "app.py"\n'
+    add_to_git(project.write({"app.py": app, "recipe.toml": recipe, path: "7", "pages/a.html": "", "README.md": ""}))
+
+    (case,) = project.try_build().report["cases"]
+
+    assert case["outcome"] == "failed" and f"reads {path} if it is there" in case["cause"], case
+    for key in ("include", "exclude"):
+        assert (project.write({"recipe.toml": f'{recipe}{key} = ["{path}"]'}).build().folder / "tool").exists()

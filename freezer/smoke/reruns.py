@@ -1,13 +1,14 @@
-"""Second runs, which show whether a result depends on this machine or on the folder that the app was started in."""
+"""Second runs, which show whether a result depends on this machine, the starting folder or a file that is absent."""
 
 import os
 import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from freezer.base.files import is_within
+from freezer.base.files import is_within, shown
 from freezer.base.progress import Progress
 from freezer.base.text import listed
+from freezer.build.app.left_behind import LeftBehind
 from freezer.crash.model import Run
 from freezer.manifest.model import INTERNAL, Case, Manifest
 from freezer.sandbox.environment import SYSTEM_PATH
@@ -62,13 +63,53 @@ def _needing(result: CaseResult, needed: tuple[str, ...], how: str) -> CaseResul
     )
 
 
-def confirm_pass(session: BundleSession, case: Case, result: CaseResult, progress: Progress) -> CaseResult:
+def confirm_pass(
+    session: BundleSession, case: Case, result: CaseResult, progress: Progress, left_behind: LeftBehind | None = None
+) -> CaseResult:
     """`result` is of the latest run. Unless it went well, it is returned as it is."""
     if not result.ok or isinstance(case, StartCheck):
         return result
     first = session.latest
     result = _check_without_borrowed(session, case, result, progress)
+    if result.ok and left_behind:
+        result = _check_left_behind(session, case, first, result, progress, left_behind)
     return _check_other_folder(session, case, first, result, progress) if result.ok else result
+
+
+def _check_left_behind(
+    session: BundleSession, case: Case, first: Run, result: CaseResult, progress: Progress, files: LeftBehind
+) -> CaseResult:
+    """An app that reads a file only if it exists can pass its case with another result."""
+    seen, folders = first.observed, {"", *session.in_bundle(first.observed.read)}
+    sought = files.among(session.in_bundle(seen.missing)) | files.in_listed(folders) if seen.traced else files.hinted
+    if not (suspects := sorted(path for path in sought if not any(is_within(path, name) for name in case.files))):
+        return result
+    with progress.step(f"Run with tracked files that do not ship: {case.name}") as step:
+        added = {path: Path(files.sources[path]) for path in suspects}
+        second = session.run(replace(case, timeout=_rerun_timeout(case, first)), added=added)
+        if second.observed.traced:
+            # Nothing can be added to what a one-file app unpacks, so there a search in vain counts.
+            wanted = session.in_bundle(second.observed.read) | files.among(session.in_bundle(second.observed.missing))
+            read = [path for path in suspects if path in wanted]
+        else:
+            differs = second.stdout_sha256 != first.stdout_sha256
+            read = suspects if differs and session.run(case).stdout_sha256 == first.stdout_sha256 else []
+        (step.fail if read else step.note)("it reads them" if read else "it reads none")
+    if not read:
+        return result
+    which = "" if second.observed.traced or len(read) == 1 else "one of "
+    return replace(
+        result,
+        outcome="failed",
+        cause=f"The app reads {which}{listed([shown(added[path]) for path in read])} if it is there. git tracks it, "
+        "but it looks like a file for development, or the project's wheel lacks it, so it does not ship.",
+        fix="To ship it, name it in [app] include. If the app must do without it, name it in exclude.",
+        needs_left_behind=True,
+    )
+
+
+def _rerun_timeout(case: Case, first: Run) -> float:
+    return min(case.timeout, max(_SHORTEST_TIMEOUT, _SLOWEST_RERUN * first.seconds))
 
 
 def _check_without_borrowed(session: BundleSession, case: Case, result: CaseResult, progress: Progress) -> CaseResult:
@@ -107,8 +148,7 @@ def _check_other_folder(
     if not {".", "./"}.isdisjoint(case.args) or not _may_need_folder(session, case, first, named):
         return result
     with progress.step(f"Run from another folder: {case.name}") as step:
-        timeout = min(case.timeout, max(_SHORTEST_TIMEOUT, _SLOWEST_RERUN * first.seconds))
-        moved = replace(case, creates=(), timeout=timeout)
+        moved = replace(case, creates=(), timeout=_rerun_timeout(case, first))
         second = session.judge(moved, session.run(moved, elsewhere=named))
         seen = second.cause or _did_without(session, case, first, session.latest, named)
         (step.fail if seen else step.note)("failed" if seen else "passed")

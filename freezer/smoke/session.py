@@ -146,17 +146,18 @@ class BundleSession(Session):
         trace_files: bool = False,
         elsewhere: Sequence[str] | None = None,
         withheld: frozenset[str] = frozenset(),
+        added: Mapping[str, Path] = {},
     ) -> Run:
         """Run the case once, in a fresh view; with a `trial` (see the runtime's protocol), through the interpreter.
 
         A trial's use of files is traced only on request, since that slows it. For `elsewhere`, see Sandbox.run,
-        and for `withheld` Launch.
+        and for `withheld` Launch. The view has the `added` files too, by their paths in it.
         """
         case = self.whole(case)
         executable = self._executable(case)
         program = executable if trial is None else self.manifest.python
         require_executable(self.bundle, self.manifest, executable if self.manifest.packed else program)
-        inputs = self._whole[case.name].inputs if case.files and case.name in self._whole else None
+        inputs = self._whole[case.name].inputs if case.files and case.name in self._whole else {}
         env = self._external_data(case)
         folder = self.view
         if self.manifest.packed:
@@ -171,7 +172,7 @@ class BundleSession(Session):
         run = self._sandbox.run(
             command,
             case,
-            inputs=inputs,
+            inputs={**added, **inputs},
             env=env,
             timeout=timeout,
             symbols=self._symbols,

@@ -179,6 +179,7 @@ def _test(
     how = SmokeOptions(
         hide=(inputs.recipe.folder, context.cache.root),
         sources=inputs.recipe.folder,
+        left_behind=files.left_behind,
         bisect=options.bisect,
         budget=options.budget,
         offline=options.offline,

@@ -71,11 +71,13 @@ class Checkout:
         own = sorted(asked_for.union(found.own))
         beside = [name for name in found.beside if name not in asked_for and not for_others.match(name)]
         recipes = recipes_among((*own, *beside), tree.root) - tree.spelled_out
+        left_behind = (name for name in found.left_behind if name not in asked_for and not for_others.match(name))
         return Selection(
             own=[name for name in own if name not in recipes and not excluded.match(name)],
             beside=[name for name in beside if name not in recipes and not excluded.match(name)],
             folders={name for name in found.folders if name and not excluded.match(f"{name}/")},
             passed_over={name for name in found.passed_over if not excluded.match(name)} - folders_of(asked_for),
+            left_behind=[name for name in left_behind if not excluded.match(name)],
         )
 
     def _for_other_keys(self) -> Patterns:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from freezer.base.files import is_within
 from freezer.base.modules import module_name
 from freezer.build.app.checkout import Checkout
+from freezer.build.app.left_behind import LeftBehind
 from freezer.build.app.roots import named_modules
 from freezer.build.app.selection import Selection
-from freezer.build.app.wheel import OwnWheel
+from freezer.build.app.wheel import IMPORTABLE, OwnWheel
 from freezer.build.data.tracked import TrackedData, tracked_data
 from freezer.installer.contents import SETUP_FOLDER
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME
@@ -52,6 +53,8 @@ class AppFiles:
     undecided: tuple[Path, ...] = ()  # tracked files that the app may need, and that hold a secret
     from_wheel: frozenset[str] = frozenset()  # the wheel's paths that are dealt with here, not as a dependency's
     passed_over: tuple[str, ...] = ()  # relative to the project: what does not ship, although it looks like the app's
+    left_behind: LeftBehind = field(default_factory=LeftBehind)
+    package_data: dict[str, Path] = field(default_factory=dict)  # the wheel's, where it is installed in site-packages
     warnings: tuple[str, ...] = ()
 
     @property
@@ -124,19 +127,22 @@ def find_app_files(
     undecided = [file for path, file in unfiltered.items() if path not in others and checkout.may_read(Path(file))]
     models = (each for each in data if len(each.files) < _DATA_SET)
     heavy = (file for each in models for file in each.files.values() if file.endswith(_SETTINGS))
-    unasked = (file for file in (*others.values(), *heavy) if file.startswith(top) and file not in meant)
-    undecided += filter(holds_token, unasked)
     # What the project's build generated is not in the checkout, and is the build's to decide.
-    package_data = (top + name for path, name in wheel_names.items() if path not in excluded and path[-3:] != ".py")
-    kept = (file for file in package_data if os.path.isfile(file) and tree.name_of(Path(file)) not in tree.spelled_out)
-    undecided += filter(holds_token, kept)
+    in_package = (top + name for path, name in wheel_names.items() if path not in excluded and path[-3:] != ".py")
+    unasked = {*others.values(), *heavy, *filter(os.path.isfile, in_package)}
+    unasked.difference_update(top + name for name in tree.spelled_out)
+    undecided += (file for file in unasked if file.startswith(top) and holds_token(file))
     built = set(map(str, wheel.files.values()))  # in freezer's cache, which is private whatever it holds
     private = privacy_warnings({*map(str, modules.values()), *others.values()} - built, dist)
 
     roots = {layout.place(root): folder for root, folder in _source_roots(checkout, wheel, joining).items()}
     site_packages = [target.layout.site_packages] if own and target else []
-    for root in site_packages:
-        modules |= {f"{root}/{path}": file for path, file in installed.items() if path.endswith(".py")}
+    in_site = {f"{root}/{path}": file for root in site_packages for path, file in installed.items()}
+    modules |= {path: file for path, file in in_site.items() if path.endswith(".py")}
+    left_behind = {layout.place(name): top + name for name in selection.left_behind}
+    for root in () if joining else site_packages:
+        left_behind |= {f"{root}/{path}": top + name for path, name in wheel.paths_of(selection.left_behind, tree)}
+    shipped = {layout.place(name) for name in (*files, *wheel_names.values())} | in_site.keys() if left_behind else ()
     named, tracked = named_modules(recipe), {*loose.intersection(others), *(each.target for each in data)}
     return AppFiles(
         commands={name: _command(checkout, name, layout) for name in recipe.app.all_commands},
@@ -149,10 +155,16 @@ def find_app_files(
         data=tuple(data),
         tracked=tuple(sorted({path.partition("/")[0] for path in tracked})),
         folders=tuple(sorted(layout.place(name) for name in selection.folders if not is_data(f"{name}/"))),
-        undecided=tuple(sorted(map(Path, undecided))),
+        undecided=tuple(sorted(set(map(Path, undecided)))),
         ignored=dict(checkout.ignored_modules(wheel)),
         from_wheel=frozenset(path for path in wheel.files if path not in installed or path.endswith(".py")),
         passed_over=tuple(sorted(selection.passed_over - files.keys())),
+        left_behind=LeftBehind.of(
+            {path: file for path, file in left_behind.items() if path not in shipped},
+            checkout.words.quoted,
+            {*roots, *(path.rpartition("/")[0] for path in modules)},
+        ),
+        package_data={path: file for path, file in in_site.items() if not path.endswith(IMPORTABLE)},
         warnings=(*secrets, *in_wheel, *private),
     )
 

@@ -1,6 +1,6 @@
 """The wheel of `[environment] project`, as a part of the app."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,3 +51,9 @@ class OwnWheel:
         """The name that each file has in the checkout, or would have there."""
         names = {path: tree.name_of(home / path) for path in self.files if (home := self.home_of(path))}
         return {path: name for path, name in names.items() if name}
+
+    def paths_of(self, names: Collection[str], tree: SourceTree) -> Iterator[tuple[str, str]]:
+        """The path that each of the checkout's files in the wheel's packages would have in it, and the file's name."""
+        for top, home in self.homes.items():
+            if package := tree.name_of(home / top):
+                yield from ((top + name[len(package) :], name) for name in names if name.startswith(f"{package}/"))

@@ -85,10 +85,13 @@ class FileTrace:
             self._is_own[pid] = procfs.link(tid, "exe").startswith(self._own_folders)
         if self._is_own[pid]:
             self._by_app.add(path)
-        is_library = self._is_own[pid] and path.startswith(_LIBRARY_FOLDERS)
-        if os.path.normpath(path) in self._withheld or (is_library and path.rpartition("/")[2] in self._withheld):
+        if self._withheld and self._is_withheld(path, pid):
             self._missing.add(path)
             self._kernel.fail_call(tid, words, self._machine, errno.ENOENT)
+
+    def _is_withheld(self, path: str, pid: int) -> bool:
+        is_library = self._is_own[pid] and path.startswith(_LIBRARY_FOLDERS)
+        return os.path.normpath(path) in self._withheld or (is_library and path.rpartition("/")[2] in self._withheld)
 
     def _forget_the_starters(self) -> None:
         if not self._has_app_started:

@@ -250,3 +250,13 @@ def test_the_neighbours_of_a_project_that_is_a_package_do_not_ship(tmp_path):
 def test_a_package_makes_way_for_the_setup_programs_folder(tmp_path):
     write(tmp_path, {"app.py": "import _setup"})
     assert paths(find(tmp_path, ["_setup/__init__.py"])) == {"app.py", "_setup.package/__init__.py"}
+
+
+def test_what_a_run_may_have_wanted_of_the_tracked_files_that_do_not_ship(tmp_path: Path) -> None:
+    names = ["README.md", "a.log", "b.log", "docs/deep/a.txt", "models/README.md", "models/.gitkeep", "models/a.bin"]
+    track(tmp_path, {"app.py": "glob('*.log')"} | dict.fromkeys(names, ""))
+    files = find(tmp_path, ["untracked.log"], 'exclude = ["b.log"]').left_behind
+
+    assert set(files.sources) == {"README.md", "a.log", "docs/deep/a.txt", "models/README.md"}
+    assert files.among({"docs", "README.md", "other"}) == {"docs/deep/a.txt", "README.md"}
+    assert files.in_listed({"", "models"}) == {"a.log", "models/README.md"}

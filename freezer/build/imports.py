@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Imports:
-    """How modules are found; filled in as each layer is planned. Paths are the bundle's."""
+    """How the modules of a part, or of a whole plan, are found. Paths are the bundle's."""
 
     packs: list[tuple[str, bool]] = field(default_factory=list)  # and whether their sources ship. The first one wins
     checksums: dict[str, int] = field(default_factory=dict)  # of the app's sources that ship
@@ -16,4 +16,8 @@ class Imports:
     left_out_names: dict[str, tuple[str, str]] = field(default_factory=dict)  # by package: its names, and why
     left_out_files: dict[str, str] = field(default_factory=dict)  # by file or folder: why
     at_start: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by command: what its entry imports
-    interpreters: dict[str, str] = field(default_factory=dict)  # by command, where it has one of its own
+
+    def __or__(self, later: "Imports") -> "Imports":
+        """The later one wins."""
+        tables = {name: table | vars(later)[name] for name, table in vars(self).items() if name != "packs"}
+        return Imports([*later.packs, *self.packs], **tables)

@@ -3,10 +3,11 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from freezer.build.imports import Imports
 from freezer.cache.layer import Layer
 from freezer.cache.stamps import UNKNOWN, lasting_stamp
 from freezer.target.binary import Binary
@@ -32,6 +33,7 @@ class Part:
     folders: set[str] = field(default_factory=set)
     links: dict[str, Path] = field(default_factory=dict)
     binaries: dict[str, tuple[str, Binary]] = field(default_factory=dict)
+    imports: Imports = field(default_factory=Imports)
 
     def add_layer(self, made: Layer[object], layer: str, owner: str, paths: Iterable[str] | None = None) -> None:
         files, source_of, entry = made.files, made.source_of, made.folder
@@ -65,6 +67,7 @@ class Plan:
     folders: Set[str] = frozenset()
     links: Mapping[str, Path] = field(default_factory=dict)
     binaries: Mapping[str, tuple[str, Binary]] = field(default_factory=dict)
+    imports: Imports = field(default_factory=Imports)
 
     @property
     def size(self) -> int:
@@ -73,17 +76,19 @@ class Plan:
     def plus(self, *parts: Part) -> "Plan":
         """Of two that have one path, the later wins."""
         files, folders, links, binaries = dict(self.files), set(self.folders), dict(self.links), dict(self.binaries)
+        imports = self.imports
         for part in parts:
+            imports |= part.imports
             files |= part.files
             folders |= part.folders
             links |= part.links
             binaries |= part.binaries
-        return Plan(files, folders, links, binaries)
+        return Plan(files, folders, links, binaries, imports)
 
     def without(self, paths: Set[str]) -> "Plan":
         files = {path: file for path, file in self.files.items() if path not in paths}
         binaries = {path: binary for path, binary in self.binaries.items() if path not in paths}
-        return Plan(files, self.folders, self.links, binaries)
+        return replace(self, files=files, binaries=binaries)
 
     def with_modes(self, system: System) -> "Plan":
         """Which of the user's files are executable depends on the system that the bundle is for."""

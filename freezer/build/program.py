@@ -14,7 +14,6 @@ from freezer.build.backends import Backend, Compiler, Job, backend_named
 from freezer.build.backends.appearance import Appearance
 from freezer.build.backends.base import BOOT_SCRIPT, Requests
 from freezer.build.backends.pyinstaller import BASE_LIBRARY, PyInstaller, base_library, bootloader_executable
-from freezer.build.imports import Imports
 from freezer.build.plan import Part
 from freezer.cache.keys import InputFile, Keyed
 from freezer.cache.layer import LayerWriter, make_layer
@@ -136,11 +135,11 @@ class ProgramMaker:
             part.add_from(layer, _EXECUTABLE, path, "program", "python")
         return own
 
-    def plan_library(self, part: Part, imports: Imports, root: str, owner: str, sources: Mapping[str, Source]) -> None:
+    def plan_library(self, part: Part, root: str, owner: str, sources: Mapping[str, Source]) -> None:
         """Compile modules, given by their path below the import root `root`, into one library there."""
         compiler = self.backend.compiler
         assert compiler
-        name = f"_compiled_{re.sub(r'[^a-z0-9]', '_', owner)}_{len(imports.compiled)}"
+        name = f"_compiled_{re.sub(r'[^a-z0-9]', '_', owner)}_{len(part.imports.compiled)}"
         accepted = {
             relative if compiler.accepts_name(module_name(relative)) else _other_name(relative, number): source
             for number, (relative, source) in enumerate(sources.items())
@@ -153,7 +152,9 @@ class ProgramMaker:
         (file,) = layer.files
         library = posixpath.join(root, file)
         part.add_from(layer, file, library, "program", owner)
-        imports.compiled[library] = {module_name(relative): each.bundle_path for relative, each in accepted.items()}
+        part.imports.compiled[library] = {
+            module_name(relative): each.bundle_path for relative, each in accepted.items()
+        }
 
     def job(self, work: Path) -> Job:
         return Job(self.tools, self.toolchain, work, self.recipe.folder, (), self.log, self.bootloaders)

@@ -24,6 +24,7 @@ _CPP_LIBRARIES = (f"{INTERNAL}/libstdc++.so.6", f"{INTERNAL}/lib/libstdc++.so.6"
 class Start:
     """What the rest of the build asks of the app's start."""
 
+    interpreters: Mapping[str, str]  # by executable
     variables: Mapping[str, str] = field(default_factory=dict)  # the caller's win
     python_options: Sequence[str] = ()
     hooks: Sequence[str] = ()  # scripts of the bundle that run before the entry
@@ -36,12 +37,12 @@ def settings_part(
     recipe: Recipe,
     target: Target,
     app: AppFiles,
-    imports: Imports,
     data: Sequence[FoundData],
     packages: Sequence[Package],
     start: Start,
 ) -> Part:
     """`plan` has everything but the data."""
+    imports = plan.imports
     commands = dict(_commands(recipe, target, app, imports, start))
     settings = Settings(
         name=recipe.app.name,
@@ -74,20 +75,18 @@ def settings_part(
     }
     part = Part()
     part.add_bytes(SETTINGS, bytecode.dump(fields), "program", "freezer")
-    part.add_bytes(LAUNCH_SETTINGS, bytecode.dump(vars(_launch(recipe, target, imports, start))), "program", "freezer")
+    part.add_bytes(LAUNCH_SETTINGS, bytecode.dump(vars(_launch(recipe, target, start))), "program", "freezer")
     return part
 
 
-def _launch(recipe: Recipe, target: Target, imports: Imports, start: Start) -> Launch:
+def _launch(recipe: Recipe, target: Target, start: Start) -> Launch:
     commands, conda = recipe.app.all_commands, start.activation or CondaActivation()
     recipes = target.system.launch_variables(start.variables)
     search_paths = {name: tuple(f"{INTERNAL}/{each}" for each in paths) for name, paths in conda.search_paths.items()}
     programs = (target.layout.scripts, *target.system.program_folders, *search_paths.get("PATH", ()))
     return Launch(
         name=recipe.app.name,
-        interpreters={
-            target.executable(name): imports.interpreters.get(name, target.layout.python) for name in commands
-        },
+        interpreters={name: start.interpreters[name] for name in map(target.executable, commands)},
         windowed=tuple(start.windowed),
         python_options=tuple(start.python_options),
         defaults=_in_bundle(conda.defaults) | recipes,

@@ -105,9 +105,9 @@ def _record(recipe: Recipe, context: Context, bundle: Path, frozen: Frozen) -> R
     return Recording(
         app=freshness.app_fingerprint(frozen.files),
         cases=freshness.cases_fingerprint(recipe),
-        conditions=freshness.conditions_fingerprint(recipe),
+        conditions=freshness.conditions_fingerprint(recipe, context.cache),
         inputs=inputs,
-        input_contents=freshness.inputs_fingerprint(inputs, own),
+        input_contents=freshness.inputs_fingerprint(inputs, own, context.cache),
         standard=usage.standard_modules(full),
         distributions=usage.by_distribution(full, frozen.fingerprints()),
     )

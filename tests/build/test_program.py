@@ -8,7 +8,6 @@ import pytest
 from freezer.build import program
 from freezer.build.backends.base import Requests
 from freezer.build.backends.nuitka import Nuitka
-from freezer.build.imports import Imports
 from freezer.build.plan import Part
 from freezer.build.program import ProgramMaker, Source
 from freezer.recipe import load_recipe
@@ -110,7 +109,7 @@ def test_modules_are_compiled_again_only_when_they_or_a_file_in_the_arguments_ch
     def runs_after(files, sha256="same"):
         write(tmp_path, files)
         maker = maker_for('[build]\nbackend = "nuitka"\nnuitka-args = ["--user-plugin=plugin.py"]')
-        maker.plan_library(Part(), Imports(), "", "app", {"app.py": Source("app.py", tmp_path / "app.py", sha256)})
+        maker.plan_library(Part(), "", "app", {"app.py": Source("app.py", tmp_path / "app.py", sha256)})
         return len(runs)
 
     monkeypatch.setattr(Nuitka, "compile_library", compile_library)

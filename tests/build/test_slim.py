@@ -1,5 +1,7 @@
 import hashlib
+import os
 import re
+import time
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -10,11 +12,11 @@ from freezer.base.modules import module_name
 from freezer.base.progress import Progress
 from freezer.build import bytecode
 from freezer.build.deps.import_graph import ImportGraph, Module, dump_index
-from freezer.build.imports import Imports
 from freezer.build.plan import Part, Plan, Planned
 from freezer.build.slim import freshness
 from freezer.build.slim.apply import apply_slim, unused_paths
 from freezer.build.slim.file import Recording, Slim, Used, read_slim, render
+from freezer.cache.store import Cache
 from freezer.recipe import load_recipe
 from freezer.size.usage import Usage
 from freezer.target import LINUX_X86_64, WINDOWS_X86_64
@@ -33,7 +35,7 @@ USAGE = Usage(
     frozenset({"kit", "kit.core", "six"}),
     frozenset(SITE + path for path in ("kit/scanned.py", "kit/res/used.txt", "kit/listed", "kit/_vendor/six.py")),
 )
-CONTENTS = {"kit": "1", "idle": "1"}
+CONTENTS = {"kit": "1-a", "idle": "1-a"}
 GONE = {
     *("kit/web/__init__.py", "kit/web/page.html", "kit/res/unused.txt", "kit/listed/a.bin", "kit/_fast.abi3.so"),
     *("kit.libs/libdep.so.1", "idle.py", "idle_data/cacert.pem", "_internal/lib/python3.11/tkinter/ttk.py"),
@@ -63,22 +65,27 @@ def full_plan():
 class Build(Progress):
     """A recorded app, and builds that follow the recording."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, padding=b""):
         (folder / "app.py").write_bytes(b"import kit\n")
         (folder / "in").mkdir()
         (folder / "in/text.txt").write_text("plain")
         (folder / "recipe.toml").write_text('[app]\nname = "a"\nentry = "app.py"\n[[smoke]]\nfiles = ["in"]\n')
         self.recipe, self.file = load_recipe(folder / "recipe.toml"), folder / "recipe.slim"
-        self.app = SimpleNamespace(modules={"app.py": folder / "app.py"}, others={"app.ini": folder / "app.ini"})
-        (folder / "app.ini").write_bytes(b"mode = plain\n")
-        inputs = ("app.ini", "local.ini", "plugins")
+        self.app = SimpleNamespace(
+            modules={"app.py": folder / "app.py"}, others={"app.ini": folder / "app.ini"}, package_data={}
+        )
+        self.cache = Cache(folder / "cache")
+        (folder / "app.ini").write_bytes(b"mode = plain\n" + padding)
+        inputs = (SITE + "own/mode.ini", "app.ini", "local.ini", "plugins")
         used = USAGE.by_distribution(SimpleNamespace(contents=full_plan().files), CONTENTS)
         recording = Recording(
             app=freshness.app_fingerprint(self.app),
             cases=freshness.cases_fingerprint(self.recipe),
-            conditions=freshness.conditions_fingerprint(self.recipe),
+            conditions=freshness.conditions_fingerprint(self.recipe, self.cache),
             inputs=inputs,
-            input_contents=freshness.inputs_fingerprint(inputs, freshness.own_files(self.recipe, self.app, [])),
+            input_contents=freshness.inputs_fingerprint(
+                inputs, freshness.own_files(self.recipe, self.app, []), self.cache
+            ),
             standard=("hashlib",),
             distributions=used,
         )
@@ -97,12 +104,10 @@ class Build(Progress):
                 indexes[name] = dump_index({module_name(path): Module(SITE + path, imports) for path in sources})
             return ImportGraph(indexes, {})
 
-        self.plan, self.imports, self.warnings = full_plan(), Imports(), []
+        self.plan, self.warnings = full_plan(), []
         slim, contents = read_slim(self.recipe), CONTENTS | {changed: "2"}
-        if recording := freshness.fresh_recording(slim, self.recipe, platform, self.app, [], self):
-            self.plan = apply_slim(
-                self.plan, self.imports, recording, slim.keep, self.recipe, contents, graph, app_imports, self
-            )
+        if recording := freshness.fresh_recording(slim, self.recipe, platform, self.app, [], self.cache, self):
+            self.plan = apply_slim(self.plan, recording, slim.keep, self.recipe, contents, graph, app_imports, self)
         return {path.removeprefix(SITE) for path in full_plan().files.keys() - self.plan.files.keys()}
 
     def record(self, **distributions):
@@ -131,10 +136,10 @@ def test_only_what_was_used_or_must_stay_is_left(build):
 def test_the_runtime_learns_the_line_that_keeps_each_thing(build):
     build.keep(["kit.core"])
     build.gone()
-    assert set(build.imports.left_out) == {"kit.web", "kit._fast", "idle", "tkinter", "_ssl"}
-    assert 'keep = ["kit.core", "idle"]' in build.imports.left_out["idle"][0]
+    assert set(build.plan.imports.left_out) == {"kit.web", "kit._fast", "idle", "tkinter", "_ssl"}
+    assert 'keep = ["kit.core", "idle"]' in build.plan.imports.left_out["idle"][0]
     assert {SITE + "kit/web", SITE + "kit/res/unused.txt", SITE + "kit.libs/libdep.so.1"} < set(
-        build.imports.left_out_files
+        build.plan.imports.left_out_files
     )
 
 
@@ -280,3 +285,33 @@ def test_a_broken_file_is_refused(build, text, words):
     build.file.write_text(text)
     with pytest.raises(UsageError, match=words):
         read_slim(build.recipe)
+
+
+def test_an_edit_of_a_large_file_counts_although_its_size_and_time_stay(tmp_path):
+    build, file = Build(tmp_path, padding=bytes(2 << 20)), tmp_path / "app.ini"
+    time.sleep(0.05)  # only then is its digest kept
+    assert build.gone() == GONE
+    before = file.stat()
+    file.write_bytes(file.read_bytes().replace(b"plain", b"fancy"))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert build.gone() == set()
+
+
+def test_the_data_in_the_projects_own_wheel_counts(build, tmp_path):
+    build.app.package_data[SITE + "own/mode.ini"] = tmp_path / "app.ini"
+    assert build.gone() == set()
+
+
+def test_a_distributions_data_counts_and_its_native_code_does_not():
+    def fingerprint(**hashes):
+        files = {f"{SITE}kit/a.{suffix}": SimpleNamespace(sha256=hashes.get(suffix)) for suffix in ("py", "ini", "so")}
+        return freshness.contents_fingerprint(SimpleNamespace(files=files, binaries={f"{SITE}kit/a.so": None}))
+
+    assert fingerprint() == fingerprint(so="new")
+    assert len({fingerprint(), fingerprint(py="new"), fingerprint(ini="new")}) == 3
+
+
+@pytest.mark.parametrize(("recorded", "is_followed"), [("1", True), ("1-b", False)])
+def test_an_entry_of_the_first_format_goes_by_the_code_alone(build, recorded, is_followed):
+    build.record(idle=Used(contents=recorded))
+    assert ("idle.py" in build.gone()) == is_followed

@@ -2,7 +2,7 @@
 
 import posixpath
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from freezer.build.app.refusals import refuse_ignored_imports, refuse_undecided
 from freezer.build.app.source_needs import find_needs, reachable
 from freezer.build.app.summary import Summary
 from freezer.build.data.damage import refuse_pointers
-from freezer.build.imports import Imports
 from freezer.build.plan import Part
 from freezer.build.program import Source
 from freezer.ml import architectures
@@ -107,21 +106,20 @@ class AppCode:
                     sources[f"{relative[:-3]}__run.py"] = sources[relative]
         return roots
 
-    def plan(self, plan: Part, imports: Imports, target: Target, *, hides_source: bool) -> None:
-        """After the compiler's work is in `imports`."""
-        compiled = {path for library in imports.compiled.values() for path in library.values()}
+    def plan(self, plan: Part, compiled: Set[str], target: Target, *, hides_source: bool) -> None:
+        """`compiled` are the paths of the modules that a library holds."""
         code = {path: b"" if path in compiled else module.code for path, module in self.modules.items()}
         plan.add_bytes(PACK, bytecode.pack(code), "program", OWNER)  # type: ignore[arg-type]
         for name, command in self.files.commands.items():
-            imports.at_start[name] = self._imports_at_start(command.entry)
-        imports.packs.insert(0, (PACK, all(module.name in self.with_source for module in self.modules.values())))
+            plan.imports.at_start[name] = self._imports_at_start(command.entry)
+        plan.imports.packs.insert(0, (PACK, all(module.name in self.with_source for module in self.modules.values())))
         plan.folders.update(filter(None, map(posixpath.dirname, code)), self.files.folders)
         for path, module in self.modules.items():
             if module.name in self.with_source:
                 plan.add_users_file(path, module.path, "program", OWNER)
-                imports.checksums[path] = zlib.crc32(module.path.read_bytes())
-        for path in sorted(compiled.intersection(self._run_as_main())) if hides_source else ():
-            imports.used_globals[path] = self.modules[path].summary.used_globals
+                plan.imports.checksums[path] = zlib.crc32(module.path.read_bytes())
+        for path in sorted(filter(self._run_as_main().__contains__, compiled)) if hides_source else ():
+            plan.imports.used_globals[path] = self.modules[path].summary.used_globals
         for path, file in self.files.others.items():
             plan.add_users_file(path, file, "program", OWNER)
             if binary := target.describe_binary(file):

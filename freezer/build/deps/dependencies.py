@@ -16,7 +16,6 @@ from freezer.build import bytecode
 from freezer.build.deps.selection import Unused
 from freezer.build.deps.stdlib import STDLIB, StdlibFacts
 from freezer.build.deps.wheels import Wheel
-from freezer.build.imports import Imports
 from freezer.build.plan import Part
 from freezer.build.program import Source
 from freezer.cache.layer import Layer
@@ -54,7 +53,6 @@ def embedded_wheels(wheels: Mapping[str, Wheel], build: Build) -> set[str]:
 class Dependencies:
     """Of two distributions that own one file, the one that is added later wins."""
 
-    imports: Imports
     target: Target
     build: Build
     compiles: bool  # embedded modules become compiled code, and not only bytecode
@@ -71,20 +69,20 @@ class Dependencies:
             raise UsageError(f"The executable needs {min(needed)} to start.", "Take it out of [build] exclude.")
         self.pruned.update(stdlib.facts.pruned)
         self._add_files(STDLIB, stdlib, "program", STDLIB)
-        self.imports.on_import.update(stdlib.facts.on_import)
-        self.imports.left_out.update(dict.fromkeys(self.build.exclude, _EXCLUDED))
+        self.part.imports.on_import.update(stdlib.facts.on_import)
+        self.part.imports.left_out.update(dict.fromkeys(self.build.exclude, _EXCLUDED))
 
     def add(self, name: str, wheel: Wheel, kind: str, owner: str) -> None:
         self.pruned.update(wheel.facts.pruned)
         self.modules.update(wheel.facts.modules)
         self._add_files(name, wheel, kind, owner, wheel.facts.reads_source)
         if dropped := wheel.facts.dropped:
-            self.imports.left_out.update(dict.fromkeys(dropped.dropped_modules, (_PRUNED, False)))
-            self.imports.left_out_names[name] = (f" {' '.join(dropped.dropped_names)} ", _PRUNED)
+            self.part.imports.left_out.update(dict.fromkeys(dropped.dropped_modules, (_PRUNED, False)))
+            self.part.imports.left_out_names[name] = (f" {' '.join(dropped.dropped_names)} ", _PRUNED)
 
     def note_excluded(self, wheel: Wheel) -> None:
         self.pruned["[build] exclude"] += sum(file.size for file in wheel.files.values())
-        self.imports.left_out.update(dict.fromkeys(wheel.facts.modules, _EXCLUDED))
+        self.part.imports.left_out.update(dict.fromkeys(wheel.facts.modules, _EXCLUDED))
 
     def warnings(self) -> Iterator[str]:
         for (loser, winner), paths in self._overwritten.items():
@@ -120,7 +118,7 @@ class Dependencies:
                 self.to_compile.setdefault(name, {})[self._relative(path)] = source
                 code[path] = b""
         if packed:
-            self.imports.packs.insert(0, (pack, not hidden))
+            self.part.imports.packs.insert(0, (pack, not hidden))
             self.part.add_layer(packed, kind, owner, [pack])
         if code:
             kept = {path: content for path, content in code.items() if path not in excluded}
@@ -132,9 +130,9 @@ class Dependencies:
         for unused in (unused for unused in self.unused if unused.owner == name):
             paths.update(unused.paths)
             self.pruned[unused.reason] += sum(layer.files[path].size for path in unused.paths if path not in excluded)
-            self.imports.left_out.update(dict.fromkeys(unused.modules, (reason, True)))
+            self.part.imports.left_out.update(dict.fromkeys(unused.modules, (reason, True)))
             if not unused.modules:
-                self.imports.left_out_files.update(dict.fromkeys(unused.paths, reason))
+                self.part.imports.left_out_files.update(dict.fromkeys(unused.paths, reason))
         return paths
 
     def _relative(self, bundle_path: str) -> str:

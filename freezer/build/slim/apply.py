@@ -55,7 +55,6 @@ def recorded_modules(recording: Recording, keep: Sequence[str]) -> set[str]:
 
 def apply_slim(
     plan: Plan,
-    imports: Imports,
     recording: Recording,
     keep: Sequence[str],
     recipe: Recipe,
@@ -72,7 +71,7 @@ def apply_slim(
             progress.warn(f"{name} keeps {entry!r}, which is no distribution, module or path of this bundle.")
     # What the backend has taken into a library of its own cannot be split.
     whole: set[str] = {canonicalize_name(each) for each in (*recipe.build.intact, *recording.whole)}
-    whole |= {owner for owner in owned if not _sources_are_files(owner, plan, imports)}
+    whole |= {owner for owner in owned if not _sources_are_files(owner, plan)}
     standard = set(recording.standard)
     recorded = _still_true(recording, contents, plan)
     lapsed, dropped = owned.keys() - recorded.keys(), recording.distributions.keys() - owned.keys()
@@ -91,12 +90,11 @@ def apply_slim(
     parts = unused_files(stdlib, parts_used({*standard, *keep}))
     gone.update(parts)
     gone -= _needed_libraries(plan, gone)
-    _explain(gone, plan, imports, parts, name, keep)
     # A module that stays although no case imports it needs no bytecode: Python can compile its source.
     imported = {path for used in recorded.values() for path in used.imported}
     idle = {path for paths in owned.values() for path in paths if path not in kept and listed_as(path) not in imported}
     idle.update(path for path in stdlib if standard_module(path) not in standard)
-    changes = Part(folders=_listed_folders(gone, recording))
+    changes = Part(folders=_listed_folders(gone, recording), imports=_explanations(gone, plan, parts, name, keep))
     for owner in (*owned, STDLIB):
         _shrink_pack(plan, owner, idle, changes)
     return plan.without(gone).plus(changes)
@@ -108,7 +106,8 @@ def _still_true(recording: Recording, contents: Mapping[str, str], plan: Plan) -
     return {
         owner: used
         for owner, used in recording.distributions.items()
-        if used.contents == contents.get(owner)
+        if owner in contents
+        and used.contents in (contents[owner], contents[owner].partition("-")[0])
         and all(path in shipped or path.endswith("/") for path in (*used.imported, *used.opened))
     }
 
@@ -178,9 +177,9 @@ def _kept_by_user(entries: Sequence[str], owned: Mapping[str, list[str]]) -> tup
     return kept, unmatched
 
 
-def _sources_are_files(owner: str, plan: Plan, imports: Imports) -> bool:
-    return (pack_path(owner), False) not in imports.packs and not any(
-        path in plan.files and plan.files[path].owner == owner for path in imports.compiled
+def _sources_are_files(owner: str, plan: Plan) -> bool:
+    return (pack_path(owner), False) not in plan.imports.packs and not any(
+        path in plan.files and plan.files[path].owner == owner for path in plan.imports.compiled
     )
 
 
@@ -198,11 +197,9 @@ def _needed_libraries(plan: Plan, gone: Set[str]) -> set[str]:
     return needed | {f"{folder}/__init__.py" for folder in folders_of(needed)}
 
 
-def _explain(
-    gone: Set[str], plan: Plan, imports: Imports, parts: Mapping[str, str], name: str, keep: Sequence[str]
-) -> None:
-    """Tell the runtime what to say when the app reaches something that was left out."""
-    remaining = folders_of(plan.files.keys() - gone)
+def _explanations(gone: Set[str], plan: Plan, parts: Mapping[str, str], name: str, keep: Sequence[str]) -> Imports:
+    """What the runtime is to say when the app reaches something that was left out."""
+    remaining, imports = folders_of(plan.files.keys() - gone), Imports()
     for path in sorted(gone):
         line = f"keep = {json.dumps([*keep, parts.get(path, plan.files[path].owner)], ensure_ascii=False)}"
         reason = f"{name} leaves it out of this bundle, since no smoke case used it. To ship it, set {line} there."
@@ -213,7 +210,8 @@ def _explain(
         if path in parts or _MODULE.fullmatch(listed_as(path)):
             module = standard_module(outermost) or (parts[path] if path in parts else module_name(listed_as(outermost)))
             # Not optional: `from package import module` would hide the reason of a ModuleNotFoundError.
-            imports.left_out.setdefault(module, (reason, False))
+            imports.left_out.setdefault(module, plan.imports.left_out.get(module, (reason, False)))
+    return imports
 
 
 def _shrink_pack(plan: Plan, owner: str, dropped: Set[str], changes: Part) -> None:

@@ -21,7 +21,6 @@ from freezer.build.deps.packs import make_packs
 from freezer.build.deps.selection import TEST_RUNNERS, Needs, import_graph, read_needs, select
 from freezer.build.deps.stdlib import OPTIONAL_PARTS, STDLIB, StdlibFacts, stdlib_layer
 from freezer.build.deps.wheels import Wheel, WheelMaker
-from freezer.build.imports import Imports
 from freezer.build.plan import Part
 from freezer.build.program import Source
 from freezer.build.slim.freshness import contents_fingerprint
@@ -49,7 +48,7 @@ class PlannedDependencies:
     app_imports: frozenset[str]
 
     def fingerprints(self) -> dict[str, str]:
-        return {name: contents_fingerprint(wheel.files) for name, wheel in self.wheels.items()}
+        return {name: contents_fingerprint(wheel) for name, wheel in self.wheels.items()}
 
     def graph(self) -> ImportGraph:
         return import_graph(self.wheels, self.stdlib)
@@ -61,7 +60,6 @@ def plan_dependencies(
     app: AppCode,
     data: Sequence[FoundData],
     recorded: Collection[str],
-    imports: Imports,
 ) -> PlannedDependencies:
     """`recorded` are modules that the app is known to import."""
     recipe, toolchain, requested = environments.recipe, environments.toolchain, environments.packages
@@ -83,7 +81,7 @@ def plan_dependencies(
         packs = make_packs(cache, toolchain, wheels, selection.to_compile, step)
 
     compiles = backend_named(build.backend).compiler is not None
-    planned = Dependencies(imports, toolchain.target, build, compiles, {STDLIB: stdlib, **packs}, selection.unused)
+    planned = Dependencies(toolchain.target, build, compiles, {STDLIB: stdlib, **packs}, selection.unused)
     planned.add_stdlib(stdlib)
     for name in sorted(made.keys() - wheels.keys()):
         planned.note_excluded(made[name])

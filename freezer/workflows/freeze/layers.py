@@ -10,7 +10,6 @@ from freezer.build.app.code import OWNER, AppCode
 from freezer.build.data.files import FoundData, plan_data
 from freezer.build.deps.import_structure import import_structure_part
 from freezer.build.deps.native import plan_native_packages
-from freezer.build.imports import Imports
 from freezer.build.plan import Part, Plan
 from freezer.build.program import Launchers, ProgramMaker
 from freezer.build.runtime import runtime_layer
@@ -60,9 +59,9 @@ def make_layers(
     slim: Slim | None,
 ) -> Layers:
     recipe, toolchain, target = environments.recipe, environments.toolchain, environments.target
-    cache, progress, imports = environments.context.cache, environments.context.progress, Imports()
+    cache, progress = environments.context.cache, environments.context.progress
 
-    recording = fresh_recording(slim, recipe, target.platform, app.files, data, progress) if slim else None
+    recording = fresh_recording(slim, recipe, target.platform, app.files, data, cache, progress) if slim else None
     keep = slim.keep if slim else ()
     recorded = recorded_modules(recording, keep) if recording else set()
 
@@ -74,26 +73,30 @@ def make_layers(
     with ThreadPoolExecutor(1) as pool:
         early = None if maker.backend.compiler else pool.submit(make_launchers)
         runtime = pool.submit(runtime_layer, cache, toolchain)
-        dependencies = plan_dependencies(environments, own, app, data, recorded, imports)
+        dependencies = plan_dependencies(environments, own, app, data, recorded)
     structure = import_structure_part(dependencies.part, cache, toolchain)
     launchers, program = early.result() if early else make_launchers(), Part()
     program.add_layer(runtime.result(), "program", "freezer")
     for warning in launchers.requests.warnings:
         progress.warn(warning)
-    imports.interpreters = {name: launchers.interpreters[target.executable(name)] for name in app.files.commands}
 
     compiled, uncompiled = Part(), dict[str, str]()
     if maker.backend.compiler:
-        compiled, uncompiled = _compile(environments, maker, app, dependencies, imports)
-    code = Part()
-    app.plan(code, imports, target, hides_source=recipe.build.hide_source)
+        compiled, uncompiled = _compile(environments, maker, app, dependencies)
+    code, in_libraries = Part(), compiled.imports.compiled.values()
+    app.plan(
+        code,
+        {path for library in in_libraries for path in library.values()},
+        target,
+        hides_source=recipe.build.hide_source,
+    )
     plan = Plan().plus(dependencies.part, structure, program, launchers.part, compiled, code)
 
     pruned = Counter(dependencies.pruned)
     if recording:
         whole, contents = plan, dependencies.fingerprints()
         plan = apply_slim(
-            whole, imports, recording, keep, recipe, contents, dependencies.graph, dependencies.app_imports, progress
+            whole, recording, keep, recipe, contents, dependencies.graph, dependencies.app_imports, progress
         )
         pruned["freezer slim"] = whole.size - plan.size
     native = plan_native_packages(plan, cache, toolchain, progress)
@@ -107,8 +110,10 @@ def make_layers(
     torch = installed_torch(recipe) or locked_variant(environments.lock, target.platform) or None
     requests = launchers.requests
     variables = {**requests.variables, **default_variables(recipe, torch)}
-    start = Start(variables, requests.python_options, requests.hooks, native.activation, maker.windowed)
-    settings = settings_part(plan, recipe, target, app.files, imports, data, dependencies.packages, start)
+    start = Start(
+        launchers.interpreters, variables, requests.python_options, requests.hooks, native.activation, maker.windowed
+    )
+    settings = settings_part(plan, recipe, target, app.files, data, dependencies.packages, start)
     shipped_data = Part()
     plan_data(shipped_data, data)
     return Layers(
@@ -116,14 +121,14 @@ def make_layers(
         dependencies,
         native.packages,
         torch,
-        _compiled_names(app, imports),
+        _compiled_names(app, plan),
         uncompiled,
         dict(sorted((+pruned).items())),
     )
 
 
 def _compile(
-    environments: Environments, maker: ProgramMaker, app: AppCode, dependencies: PlannedDependencies, imports: Imports
+    environments: Environments, maker: ProgramMaker, app: AppCode, dependencies: PlannedDependencies
 ) -> tuple[Part, dict[str, str]]:
     """The libraries, and the app's modules that are not in them, with the reasons."""
     libraries = Part()
@@ -131,17 +136,17 @@ def _compile(
         by_value = any(path.endswith(_PICKLERS_BY_VALUE) for path in dependencies.part.files)
         uncompiled = app.uncompiled(environments.recipe, pickles_by_value=by_value)
         for root, sources in sorted(app.to_compile(uncompiled).items()):
-            maker.plan_library(libraries, imports, root, OWNER, sources)
+            maker.plan_library(libraries, root, OWNER, sources)
         for name, sources in dependencies.to_compile.items():
             step.note(name)
-            maker.plan_library(libraries, imports, environments.target.layout.site_packages, name, sources)
-        step.note(f"{sum(map(len, imports.compiled.values()))} compiled")
+            maker.plan_library(libraries, environments.target.layout.site_packages, name, sources)
+        step.note(f"{sum(map(len, libraries.imports.compiled.values()))} compiled")
     return libraries, uncompiled
 
 
-def _compiled_names(app: AppCode, imports: Imports) -> tuple[str, ...]:
+def _compiled_names(app: AppCode, plan: Plan) -> tuple[str, ...]:
     names = set()
-    for library in imports.compiled.values():
+    for library in plan.imports.compiled.values():
         for name, path in library.items():
             names.add(app.files.name_of(path) if path in app.modules else name)
     return tuple(sorted(names))

@@ -10,7 +10,6 @@ from freezer.build.app.code import AppCode
 from freezer.build.app.files import find_app_files
 from freezer.build.app.leaks import check_source, without_copies
 from freezer.build.app.reading import read_modules
-from freezer.build.imports import Imports
 from freezer.build.plan import Part, Plan
 from freezer.target.layout import pack_path
 from tests.build.folders import recipe_in, write
@@ -77,8 +76,7 @@ def test_hide_source_names_a_module_that_needs_its_source(choose):
 
 
 def planned(app, toolchain, data, compiled=True):
-    plan, imports = Part(), Imports(compiled={"lib.so": {path: path for path in app.modules}} if compiled else {})
-    app.plan(plan, imports, toolchain.target, hides_source=False)
+    app.plan(plan := Part(), set(app.modules) if compiled else set(), toolchain.target, hides_source=False)
     for name, path in data.items():
         plan.add_users_file(name, path, "data", "assets")
     return Plan().plus(plan)

@@ -98,6 +98,8 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
     context = Context(Cache.of_user(), options.offline, progress)
     inputs = open_inputs(recipe_path, options, context)
     bundle, slim = bundle_folder(inputs.recipe, options), read_slim(inputs.recipe)
+    if inputs.recipe.build.glibc and not options.smoke:  # with no run to show otherwise, any helper breaks that limit
+        inputs = replace(inputs, loaded_helpers=None)
     frozen = freeze(inputs, context, bundle, slim)
 
     cases = _test(inputs, context, bundle, frozen.files, options) if options.smoke else ()
@@ -105,8 +107,6 @@ def build(recipe_path: Path, options: BuildOptions, observer: Progress) -> Build
         inputs = replace(inputs, loaded_helpers=loaded)  # they count for the oldest glibc, which the manifest states
         frozen = freeze(inputs, context, bundle, slim)
     elif frozen.manifest.glibc_helpers and not options.smoke:
-        if inputs.recipe.build.glibc:  # with no run to show otherwise, they break that limit
-            freeze(replace(inputs, loaded_helpers=frozenset(frozen.manifest.glibc_helpers)), context, bundle, slim)
         progress.warn(
             f"The oldest glibc does not count {listed(sorted(frozen.manifest.glibc_helpers))}, which need a newer one. "
             "No import loads them, and no case has run to show whether the app does."

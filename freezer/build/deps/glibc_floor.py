@@ -21,13 +21,17 @@ class GlibcFloor:
 
 
 def glibc_floor(
-    plan: Plan, meant_for: str, limit: str | None, warn: Callable[[str], None] | None, loaded: Collection[str] = ()
+    plan: Plan,
+    meant_for: str,
+    limit: str | None,
+    warn: Callable[[str], None] | None,
+    loaded: Collection[str] | None = (),
 ) -> GlibcFloor:
     """`limit` is `[build] glibc`. `warn` is told of each package that needs more than `meant_for`.
 
-    `loaded` are the helpers that a run did load.
+    `loaded` are the helpers that a run did load. With None, each one counts.
     """
-    helpers = _helpers(plan, glibc.numbers(meant_for), loaded)
+    helpers = set() if loaded is None else _helpers(plan, glibc.numbers(meant_for), loaded)
     certain = {path: described for path, described in plan.binaries.items() if path not in helpers}
     if warn:
         for warning in glibc.above(certain, meant_for):

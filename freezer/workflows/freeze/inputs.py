@@ -22,7 +22,7 @@ class BuildInputs:
     target: Target
     own: BuiltProject | None = None  # what `[environment] project` built
     built: Mapping[str, str] = field(default_factory=dict)  # a digest of what each requirement's folder built
-    loaded_helpers: frozenset[str] = frozenset()  # those of a manifest's `glibc_helpers` that a case loaded
+    loaded_helpers: frozenset[str] | None = frozenset()  # the `glibc_helpers` that a case loaded; None counts all
 
     @property
     def is_native(self) -> bool:

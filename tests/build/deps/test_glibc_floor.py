@@ -28,7 +28,8 @@ def plan_of(folder, tag, function="attach", needed=()):
 def test_a_helper_beyond_what_its_wheel_promises_is_set_apart(tmp_path, tag):
     floor = glibc_floor(plan_of(tmp_path, tag), "2.28", "2.28", pytest.fail)
     assert floor == GlibcFloor("2.17", {f"{SITE}/kit/libnew.so": "2.34"})
-    assert glibc_floor(plan_of(tmp_path, tag), "2.28", None, None, floor.helpers) == GlibcFloor("2.34", {})
+    for loaded in (floor.helpers, None):
+        assert glibc_floor(plan_of(tmp_path, tag), "2.28", None, None, loaded) == GlibcFloor("2.34", {})
 
 
 @pytest.mark.parametrize(

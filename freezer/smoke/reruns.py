@@ -89,7 +89,8 @@ def _check_left_behind(
         second = session.run(replace(case, timeout=_rerun_timeout(case, first)), added=added)
         if second.observed.traced:
             # Nothing can be added to what a one-file app unpacks, so there a search in vain counts.
-            wanted = session.in_bundle(second.observed.read) | files.among(session.in_bundle(second.observed.missing))
+            in_vain = session.in_bundle(second.observed.missing - second.observed.written)
+            wanted = session.in_bundle(second.observed.read) | files.among(in_vain)
             read = [path for path in suspects if path in wanted]
         else:
             differs = second.stdout_sha256 != first.stdout_sha256

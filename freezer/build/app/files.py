@@ -139,10 +139,11 @@ def find_app_files(
     site_packages = [target.layout.site_packages] if own and target else []
     in_site = {f"{root}/{path}": file for root in site_packages for path, file in installed.items()}
     modules |= {path: file for path, file in in_site.items() if path.endswith(".py")}
-    left_behind = {layout.place(name): top + name for name in selection.left_behind}
+    absent = set(selection.left_behind).difference(files, wheel_names.values())
+    left_behind = {layout.place(name): top + name for name in absent}
     for root in () if joining else site_packages:
-        left_behind |= {f"{root}/{path}": top + name for path, name in wheel.paths_of(selection.left_behind, tree)}
-    shipped = {layout.place(name) for name in (*files, *wheel_names.values())} | in_site.keys() if left_behind else ()
+        left_behind |= {f"{root}/{path}": top + name for path, name in wheel.paths_of(absent, tree)}
+    code_folders = {*roots, *(path.rpartition("/")[0] for path in modules)}
     named, tracked = named_modules(recipe), {*loose.intersection(others), *(each.target for each in data)}
     return AppFiles(
         commands={name: _command(checkout, name, layout) for name in recipe.app.all_commands},
@@ -159,11 +160,7 @@ def find_app_files(
         ignored=dict(checkout.ignored_modules(wheel)),
         from_wheel=frozenset(path for path in wheel.files if path not in installed or path.endswith(".py")),
         passed_over=tuple(sorted(selection.passed_over - files.keys())),
-        left_behind=LeftBehind.of(
-            {path: file for path, file in left_behind.items() if path not in shipped},
-            checkout.words.quoted,
-            {*roots, *(path.rpartition("/")[0] for path in modules)},
-        ),
+        left_behind=LeftBehind.of(left_behind, checkout.words.quoted, code_folders),
         package_data={path: file for path, file in in_site.items() if not path.endswith(IMPORTABLE)},
         warnings=(*secrets, *in_wheel, *private),
     )

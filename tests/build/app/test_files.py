@@ -136,6 +136,14 @@ def built(folder, files, home):
     return BuiltProject("pkg", "1", installed, EntryPoints(()), folder, {"pkg": home})
 
 
+def test_a_tracked_file_that_the_wheel_lacks_is_sought_where_the_package_is_installed(tmp_path):
+    track(project := tmp_path / "p", {"pkg/__init__.py": "", "pkg/a.csv": "", "pkg/b.csv": ""})
+    own = built(tmp_path / "built", {"pkg/__init__.py": "", "pkg/a.csv": ""}, project)
+    files = find_app_files(recipe_in(project), tmp_path / "out", [], own, TARGET)
+    assert set(files.left_behind.sources) == {"pkg/b.csv", f"{TARGET.layout.site_packages}/pkg/b.csv"}
+    assert list(files.package_data) == [f"{TARGET.layout.site_packages}/pkg/a.csv"]
+
+
 def test_the_built_project_wins_over_its_sources(tmp_path):
     write(project := tmp_path / "p", {"pkg/__init__.py": "", "pkg/fast.pyx": "", "pkg/internal.py": ""})
     own = built(

@@ -7,6 +7,7 @@ import sys
 import tomli
 
 from freezer.base.progress import Progress
+from freezer.init.learn import lifetime
 from freezer.init.learn.watching import Invocation
 from freezer.workflows.init import init_from_run
 
@@ -45,3 +46,9 @@ def test_a_server(folder):
         port = free.getsockname()[1]
     recipe, _ = learn(folder, {"app.py": SERVER, "index.html": "<title>Prices</title>"}, str(port))
     assert recipe["smoke"][0]["url-contains"] == "<title>Prices"
+
+
+def test_a_service_that_rests(folder, monkeypatch):
+    monkeypatch.setattr(lifetime, "_SERVICE_RESTS", 1)
+    recipe, _ = learn(folder, {"app.py": "import time\nprint('ready')\ntime.sleep(120)"})
+    assert "stays-up" in recipe["smoke"][0]

@@ -9,16 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
+
 from freezer.base.progress import Progress
 from freezer.crash.linux import procfs
 from freezer.crash.model import Run
 from freezer.init.learn.pages import Page, find_page
 from freezer.init.learn.processes import Processes
+from freezer.sandbox.environment import HAS_NAMESPACES
 
 _PAUSE = 0.2  # seconds, as are the next
 _WINDOW_SETTLES, _SERVICE_RESTS, _STILL_STARTING, _GRACE = 3, 30, 120, 5
-_TASKS = "/proc/self/task"
-_BUSY_TICKS = 60  # of the processor while a service rests, which is a fiftieth of its time
+_BUSY_SECONDS = 0.6  # of the processor while a service rests, which is a fiftieth of its time
 
 
 @dataclass
@@ -50,7 +52,7 @@ class Lifetime:
     def _until_known(self) -> bool:
         """False if the command ends by itself."""
         last_event = first_answer = measured = time.monotonic()
-        ticks = 0
+        busy = 0.0
         while not self._has_ended(_PAUSE):
             now = time.monotonic()
             last_event = now if self.processes.read_on() else last_event
@@ -62,8 +64,8 @@ class Lifetime:
             if self.processes.has_window and now - last_event > _WINDOW_SETTLES:
                 return True
             if now - measured > _SERVICE_RESTS:
-                measured, before, ticks = now, ticks, self._ticks()
-                has_rested = 0 <= ticks - before < _BUSY_TICKS and now - last_event > _SERVICE_RESTS
+                measured, before, busy = now, busy, self._processor_seconds()
+                has_rested = 0 <= busy - before < _BUSY_SECONDS and now - last_event > _SERVICE_RESTS
                 may_wait_for_answer = self.processes.used_network and not self.processes.addresses
                 if has_rested and not may_wait_for_answer:
                     return True
@@ -78,15 +80,12 @@ class Lifetime:
         pages = (find_page(*address, is_streamlit=is_streamlit) for address in addresses if _is_ours(address[1]))
         return next(filter(None, pages), None)
 
-    def _ticks(self) -> int:
-        """The processor time of the command's processes. Without /proc, a command never counts as resting."""
-        if not os.path.isdir(_TASKS):
-            return int(time.monotonic() * 100)
-        ticks = 0
+    def _processor_seconds(self) -> float:
+        seconds = 0.0
         for pid in self._pids():
-            with contextlib.suppress(OSError):
-                ticks += sum(procfs.activity(pid, int(tid))[1] for tid in os.listdir(f"/proc/{pid}/task"))
-        return ticks
+            with contextlib.suppress(psutil.Error, OSError):
+                seconds += sum(psutil.Process(pid).cpu_times()[:2])
+        return seconds
 
     def _has_ended(self, seconds: float) -> bool:
         return bool(wait([self.running], seconds).done)
@@ -108,8 +107,11 @@ class Lifetime:
 
     def _pids(self) -> list[int]:
         """The command's processes. The supervisor ends by itself after them."""
-        if not os.path.isdir(_TASKS):
-            return [start.pid for start in self.processes.starts[:1]]
+        if not HAS_NAMESPACES:  # nor a process for the supervisor
+            with contextlib.suppress(psutil.Error, IndexError):
+                first = psutil.Process(self.processes.starts[0].pid)
+                return [each.pid for each in (first, *first.children(recursive=True))]
+            return []
         supervisors = (pid for pid in procfs.descendants(os.getpid()) if _names(pid, self.scratch))
         return next(map(procfs.descendants, supervisors), [])
 
@@ -123,7 +125,7 @@ def _names(pid: int, folder: Path) -> bool:
 
 def _is_ours(port: int) -> bool:
     """A port that the app failed to get belongs to another program, which is asked nothing."""
-    return not (os.path.isdir(_TASKS) and procfs.has_foreign_listener("127.0.0.1", port))
+    return not (HAS_NAMESPACES and procfs.has_foreign_listener("127.0.0.1", port))
 
 
 def _is_starting(page: Page) -> bool:

@@ -148,9 +148,3 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 
 def worker_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def shown(path: str | Path) -> str:
-    """For a message: relative to the working directory, if it lies below."""
-    here = Path.cwd()
-    return str(Path(path).relative_to(here) if here in Path(path).parents else path)

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from freezer.base.files import shown
 from freezer.base.text import decode, is_secret_name, listed, without_credentials
 
 _Source = TypeVar("_Source", str, Path)
@@ -110,7 +109,7 @@ def without_secrets(
     kept, warnings = {}, []
     for bundle_path, source in files.items():
         if (kind := secret_kind(source)) and os.path.abspath(source) not in meant:
-            warnings.append(f"{shown(source)} looks like {kind}, so it is left out. To ship it, {how_to_ship}.")
+            warnings.append(f"{_shown(source)} looks like {kind}, so it is left out. To ship it, {how_to_ship}.")
         else:
             kept[bundle_path] = source
     return kept, sorted(warnings)
@@ -135,9 +134,9 @@ def privacy_warnings(sources: Iterable[str | Path], dist: Path) -> list[str]:
             if stat.S_ISLNK(status.st_mode):
                 status = os.stat(source := os.path.realpath(source))
             if folder := private_folder(os.path.dirname(source)):
-                private.add(f"{shown(folder)}{os.sep}")
+                private.add(f"{_shown(folder)}{os.sep}")
             elif not status.st_mode & stat.S_IROTH:
-                private.add(shown(source))
+                private.add(_shown(source))
         except OSError:
             continue
     if not private:
@@ -146,3 +145,8 @@ def privacy_warnings(sources: Iterable[str | Path], dist: Path) -> list[str]:
         f"Other users cannot read {listed(sorted(private), _LISTED)} here, but can read the copy in the bundle. "
         "Leave out what is private; `chmod o+rX` on the rest ends this warning."
     ]
+
+
+def _shown(path: str | Path) -> str:
+    here = Path.cwd()
+    return str(Path(path).relative_to(here) if here in Path(path).parents else path)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -140,6 +141,28 @@ print(*sorted(Path(entry).as_posix() for entry in os.scandir("data")), len(os.li
 
 def test_a_shipped_folder_can_be_copied(run):
     assert run("shutil.copytree('data', 'out'); print(read('out/a.csv'), read('out/b.csv'))") == "shipped shipped"
+
+
+@pytest.mark.parametrize("has_own", [True, False])
+@pytest.mark.parametrize(
+    "removal",
+    ["shutil.rmtree('data')", "shutil.move('data', 'old')", "[each.unlink() for each in Path('data').iterdir()]"],
+)
+def test_clearing_a_shipped_folder_leaves_what_is_installed(run, tmp_path, removal, has_own):
+    if not has_own:
+        shutil.rmtree(tmp_path / "customer/data")
+    code = (
+        f"{removal}; os.makedirs('data', exist_ok=True); Path('data/new').touch(); print(os.path.exists('data/b.csv'))"
+    )
+    assert run(code) == "False"
+    assert sorted(os.listdir(tmp_path / "bundle/data")) == ["a.csv", "b.csv"]
+    assert (tmp_path / "customer/data/new").exists()
+
+
+def test_a_shipped_file_is_renamed_by_a_copy_and_a_writable_one_is_really_removed(run, tmp_path):
+    assert run("os.rename('data/a.csv', 'b'); os.remove('state/n.txt'); print(read('b'))") == "shipped"
+    assert [path.name for path in sorted(tmp_path.glob("bundle/*/*"))] == ["a.csv", "b.csv"]
+    assert (tmp_path / "customer/data/a.csv").read_text() == "mine"
 
 
 def test_a_draft_replaces_a_file_on_another_disk(run, tmp_path):

@@ -44,6 +44,7 @@ class OwnFiles:
         self._writable = {os.path.normcase(bundle.path(item.target)) for item in settings.data if item.is_writable}
         self._read: set[str] = set()
         self._written: set[str] = set()
+        self._removed: set[str] = set()
         self._output: set[str | None] = set()  # files and folders, relative to the caller's
         self._folder, *named = os.environ.get(_INHERITED, "").split("\n")
         self._named, self._inherited = set(named), set(named)
@@ -109,6 +110,17 @@ class OwnFiles:
                     _mkdir(folder)
         return None
 
+    def hide(self, path: str) -> "str | None":
+        """For a removal. An installed file or folder that the app could not write either stays, and is returned.
+
+        For the rest of this run, `path` and all below it are then the caller's.
+        """
+        own = self.for_reading(path)
+        if own is None or own in self._read or self._is_writable(own):
+            return None
+        self._removed.add(os.path.join(own, ""))
+        return own
+
     def is_output(self, path: str) -> bool:
         """Whether the app, or a program that it started, has made this in the caller's folder during this run."""
         if self.for_reading(path) is not None:
@@ -126,6 +138,8 @@ class OwnFiles:
         if not relative or top not in self._tops or relative in self._named or not self._is_in_callers_folder():
             return None
         own = os.path.normpath(os.path.join(self._root, self._tops[top], *self._spelling(path, inside)))
+        if self._removed and os.path.join(own, "").startswith(tuple(self._removed)) and not self._is_writable(own):
+            return None
         may_be_callers = os.path.isabs(path) or not self._named.isdisjoint(_with_folders(relative))
         return None if own in self._written or (may_be_callers and _exists(path)) else own
 

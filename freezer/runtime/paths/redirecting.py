@@ -1,7 +1,6 @@
 """Puts own_files.py in the way of each function that takes a path: Python's, native libraries', and other programs'."""
 
 import builtins
-import errno
 import io
 import os
 
@@ -11,7 +10,8 @@ from ..watching import after_import
 from .listings import listers
 from .native import READERS, WRITERS
 from .own_files import OwnFiles
-from .stand_ins import redirect, replace_in_os
+from .removals import removers, removing
+from .stand_ins import moved, redirect, replace_in_os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,24 +26,10 @@ _OS_READERS = (
     *("stat", "lstat", "statvfs", "access", "readlink", "chdir", "chmod", "chown", "utime", "truncate"),
     *("listxattr", "getxattr", "setxattr"),
 )
-_OS_REMOVERS = ("remove", "unlink", "rmdir")
-_OS_MOVERS = ("rename", "replace")
 _PATH_READERS = ("abspath", "realpath", "exists", "lexists", "isfile", "isdir", "islink")  # native on Windows
 _LONGEST_NATIVE_PATH = 260  # longer text for a C function is no relative path
 _NEW_FILE_MODES = ("w", "wb", "w+", "w-", "x", "xb")
 _SHELL_WORD = r"""(?<![^\s<>|;&(=])(?:"([^"$`%]+)"|'([^']+)'|([\w./\\+@-]+))(?![^\s<>|;&)])|"[^"]*"|'[^']*'"""
-
-
-def _moved(value: "Any", find: "Callable[[str], str | None]") -> "Any":
-    """`value`, or the same kind of path into the bundle."""
-    if isinstance(value, str):
-        return find(value) or value
-    if isinstance(value, bytes | os.PathLike) and (own := find(os.fsdecode(value))):
-        if isinstance(os.fspath(value), bytes):
-            return os.fsencode(own)
-        path: Any = value
-        return path / own if hasattr(path, "joinpath") else own  # an absolute path replaces the one that it joins
-    return value
 
 
 def _opened(path: str) -> "str | None":
@@ -58,15 +44,15 @@ def _first(find: "Callable[[str], str | None]", arguments: "list[Any]", keywords
     if keywords.get("dir_fd") is not None:
         return
     if arguments:
-        arguments[0] = _moved(arguments[0], find)
+        arguments[0] = moved(arguments[0], find)
     for name in keywords.keys() & {"path", "file"}:
-        keywords[name] = _moved(keywords[name], find)
+        keywords[name] = moved(keywords[name], find)
 
 
 def _every(find: "Callable[[str], str | None]", arguments: "list[Any]", keywords: "dict[str, Any]") -> None:
     """Bytes are a model's contents here, and never a path."""
-    arguments[:] = [each if isinstance(each, bytes) else _moved(each, find) for each in arguments]
-    keywords.update({name: _moved(each, find) for name, each in keywords.items() if not isinstance(each, bytes)})
+    arguments[:] = [each if isinstance(each, bytes) else moved(each, find) for each in arguments]
+    keywords.update({name: moved(each, find) for name, each in keywords.items() if not isinstance(each, bytes)})
 
 
 def _open(arguments: "list[Any]", keywords: "dict[str, Any]") -> None:
@@ -81,31 +67,7 @@ def _os_open(arguments: "list[Any]", keywords: "dict[str, Any]") -> None:
 
 def _source_and_destination(arguments: "list[Any]", keywords: "dict[str, Any]") -> None:
     if len(arguments) >= 2 and keywords.get("src_dir_fd") is None and keywords.get("dst_dir_fd") is None:
-        arguments[:2] = _moved(arguments[0], own_files.for_reading), _moved(arguments[1], own_files.for_writing)
-
-
-def _across_disks(rename: "Any") -> "Any":
-    """A draft in the caller's folder may take the place of a file in the bundle, which can lie on another disk."""
-
-    def move(*arguments: "Any", **keywords: "Any") -> None:
-        moved = list(arguments)
-        _source_and_destination(moved, keywords)
-        try:
-            rename(*moved, **keywords)
-        except OSError as error:
-            if error.errno != errno.EXDEV or moved == list(arguments):
-                raise
-            import shutil
-            import tempfile
-
-            source, destination = (os.fsdecode(os.path.join(os.getcwdb(), os.fsencode(each))) for each in moved)
-            with tempfile.TemporaryDirectory(dir=os.path.dirname(destination.rstrip(os.sep))) as beside:
-                draft, is_folder = os.path.join(beside, "draft"), os.path.isdir(source)
-                (shutil.copytree if is_folder else shutil.copy2)(source, draft)
-                rename(draft, destination)
-            (shutil.rmtree if is_folder else os.remove)(source)
-
-    return move
+        arguments[:2] = moved(arguments[0], own_files.for_reading), moved(arguments[1], own_files.for_writing)
 
 
 def _database(arguments: "list[Any]", keywords: "dict[str, Any]") -> None:
@@ -154,8 +116,8 @@ def _shell_line(line: str) -> str:
 
 def _command(command: "Any") -> "Any":
     if isinstance(command, list | tuple):
-        return [_moved(word, _word) for word in command]
-    return _shell_line(command) if isinstance(command, str) else _moved(command, _word)
+        return [moved(word, _word) for word in command]
+    return _shell_line(command) if isinstance(command, str) else moved(command, _word)
 
 
 def _system(arguments: "list[Any]", keywords: "dict[str, Any]") -> None:
@@ -164,11 +126,11 @@ def _system(arguments: "list[Any]", keywords: "dict[str, Any]") -> None:
 
 def _popen(arguments: "list[Any]", keywords: "dict[str, Any]") -> None:
     if keywords.get("cwd") is not None:
-        keywords["cwd"] = _moved(keywords["cwd"], own_files.for_reading)
+        keywords["cwd"] = moved(keywords["cwd"], own_files.for_reading)
         return
     command = keywords["args"] if "args" in keywords else arguments[1]
     is_program_alone = isinstance(command, str) and not keywords.get("shell") and os.name != "nt"
-    command = _moved(command, _word) if is_program_alone else _command(command)
+    command = moved(command, _word) if is_program_alone else _command(command)
     if "args" in keywords:
         keywords["args"] = command
     else:
@@ -180,16 +142,16 @@ def _through_ctypes(ctypes: "Any") -> None:
     initialise = ctypes.CDLL.__init__
     texts = (bytes, str, ctypes.c_char_p)
 
-    def moved(argument: "Any") -> "Any":
+    def as_own(argument: "Any") -> "Any":
         text = getattr(argument, "_objects", argument)  # a pointer's bytes, unless it was made from an address
         if not isinstance(text, bytes | str) or len(text) > _LONGEST_NATIVE_PATH or not text.isascii():
             return argument
-        own = _moved(text, _word)
+        own = moved(text, _word)
         return argument if own is text else type(argument)(own)
 
     def call(function: "Any", *arguments: "Any") -> "Any":
         return ctypes._CFuncPtr.__call__(
-            function, *(moved(each) if type(each) in texts else each for each in arguments)
+            function, *(as_own(each) if type(each) in texts else each for each in arguments)
         )
 
     def initialise_and_redirect(library: "Any", *arguments: "Any", **keywords: "Any") -> None:
@@ -228,10 +190,11 @@ def install(bundle: Bundle) -> None:
     redirect(os, "open", _os_open)
     redirect(os, "mkdir", lambda *call: _first(_made, *call))
     redirect(os, "system", _system)
-    _after_import("os", (*_OS_READERS, *_OS_REMOVERS), first_is_read)
+    _after_import("os", _OS_READERS, first_is_read)
     _after_import(os.path.__name__, _PATH_READERS, first_is_read)
-    for name, call in (*listers(own_files).items(), *((each, _across_disks(getattr(os, each))) for each in _OS_MOVERS)):
+    for name, call in (listers(own_files) | removers(own_files)).items():
         replace_in_os(name, call)
+    after_import("shutil", lambda shutil: setattr(shutil, "rmtree", removing(own_files, shutil.rmtree)))
     _after_import("os", ("link",), _source_and_destination)
     _after_import("_winapi", ("CopyFile2",), _source_and_destination)
     _after_import("_sqlite3", ("connect",), _database)

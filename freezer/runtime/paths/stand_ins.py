@@ -51,6 +51,18 @@ class _Redirected:
         return other | self.__wrapped__
 
 
+def moved(value: "Any", find: "Callable[[str], str | None]") -> "Any":
+    """`value`, or the same kind of path into the bundle."""
+    if isinstance(value, str):
+        return find(value) or value
+    if isinstance(value, bytes | os.PathLike) and (own := find(os.fsdecode(value))):
+        if isinstance(os.fspath(value), bytes):
+            return os.fsencode(own)
+        path: Any = value
+        return path / own if hasattr(path, "joinpath") else own  # an absolute path replaces the one that it joins
+    return value
+
+
 def redirect(module: "Any", name: str, rewrite: "Rewrite") -> None:
     """`name` may lead through classes and modules. One that this version of the library lacks is passed over."""
     *outer, last = name.split(".")

@@ -79,6 +79,29 @@ def test_saved_files_follow_a_folder_that_is_moved_back(start, tmp_path):
     assert contents(start(own)) == own | {"a.db": b"first"}
 
 
+def test_a_file_that_was_deleted_elsewhere_does_not_return(start, tmp_path):
+    own = {"pkg/code.py": b"1"}
+    (start(own) / "token").write_bytes(b"saved")
+    for old, new in (("customer", "second"), ("second", "third")):
+        (tmp_path / old).rename(tmp_path / new)
+        latest = start(own, new)
+    (latest / "token").unlink()
+    (tmp_path / "third").rename(tmp_path / "customer")
+
+    assert contents(start(own)) == own
+
+
+def test_links_and_what_lies_beside_the_executable_follow_to_a_place_that_was_used_before(start, tmp_path):
+    own = {"pkg/code.py": b"2"}
+    start(own, "moved")
+    (start({"app.py": b"1"}, needs_view=False) / "notes").write_bytes(b"beside")
+    (start(own) / "latest").symlink_to("notes")
+    shutil.rmtree(tmp_path / "moved")
+    (tmp_path / "customer").rename(tmp_path / "moved")
+
+    assert contents(start(own, "moved")).items() >= {"notes": b"beside", "latest": b"beside", **own}.items()
+
+
 def test_a_folder_that_was_away_gets_the_code_of_its_new_version(start, tmp_path):
     (start({"pkg/code.py": b"1"}) / "saved").write_bytes(b"saved")
     (tmp_path / "customer").rename(tmp_path / "unplugged")

@@ -4,7 +4,8 @@ It has a copy of the app's own files, and a link to each data target. There is o
 is started from. It outlives the versions, and lies in the user's data folder, since caches get cleared:
 
   saved.view-<location>/         the view
-  saved.view-<location>.of       the version that it shows, the executable's folder, and that version's files
+  saved.view-<location>.of       the version that it shows, the executable's folder, and that version's files.
+                                 Once another view has taken its saved files, that view and no folder
   saved.view-<location>.beside   since its time, the app has needed no view and has saved beside the executable
 """
 
@@ -25,14 +26,16 @@ def prepare(name: str, version: str, home: str) -> str:
         own, needs_view = marshal.load(listing)
     folder, key = _lasting_folder(name) or os.path.dirname(version), os.path.basename(version)
     view = os.path.join(folder, f"{_NAME}{unpacker.VIEW}{int.from_bytes(os.fsencode(home), 'big') % (2**40 - 87):x}")
-    if _shown_in(view)[0] == key and all(_is_whole(f"{view}/{each}", f"{files}/{each}") for each in own):
+    folders = [folder, os.path.dirname(version)]
+    is_shown = _shown_in(view)[0] == key and all(_is_whole(f"{view}/{each}", f"{files}/{each}") for each in own)
+    if is_shown and not _earlier_view(view, folders):
         return view
     if not needs_view and os.path.exists(f"{view}.beside"):
         return home
     lock = unpacker.lock_folder(folder)
     try:
-        if not _shown_in(view)[1]:
-            _inherit(view, [folder, os.path.dirname(version)])
+        if earlier := _earlier_view(view, folders):
+            _inherit(view, earlier, home)
         if not needs_view and not (os.path.isdir(view) and _saved_files(view)):
             os.close(os.open(f"{view}.beside", os.O_CREAT | os.O_WRONLY, 0o600))
             return home
@@ -114,33 +117,50 @@ def _remove_shipped(view: str, names: "list[str]") -> None:
             links.remove(aside)
 
 
-def _inherit(view: str, folders: "list[str]") -> None:
-    """Start with a copy of what the app saved in another view.
+def _earlier_view(view: str, folders: "list[str]") -> "str | None":
+    """Another view, whose saved files are this one's.
 
-    That is one for the same location, as freezer 0.1 made for each version, or else one whose folder has been moved.
-    A folder that is moved back finds the view that it left, which is then out of date and is set aside.
+    That is one whose folder has been moved, or one for the same location, as freezer 0.1 made for each version.
     """
-    location = view.rpartition(unpacker.VIEW)[2]
-    views = {f"{folder}/{name}" for folder in folders for name in os.listdir(folder) if unpacker.VIEW in name}
-    newest_first = sorted(filter(os.path.isdir, views), key=os.path.getmtime, reverse=True)
-    same = [each for each in newest_first if each.endswith(unpacker.VIEW + location) and not os.path.isdir(view)]
-    moved = [each for each in newest_first if (home := _shown_in(each)[1]) and not os.path.exists(home)]
-    for earlier in (*same, *moved):
-        if saved := _saved_files(earlier):
-            draft = f"{view}.new"
-            links.remove(draft)
-            for name in saved:
-                links.copy_missing(f"{earlier}/{name}", f"{draft}/{name}")
-            if os.path.isdir(view):
-                os.rename(view, f"{view}.before-{os.urandom(3).hex()}")
-            os.rename(draft, view)
-            if earlier in moved:
-                _note_shown(earlier, "", "", _shown_in(earlier)[2])  # so that no other copy of the app takes them
-            return
+    views = {os.path.join(folder, name) for folder in folders for name in os.listdir(folder) if unpacker.VIEW in name}
+    others = sorted(filter(os.path.isdir, views - {view}), key=os.path.getmtime, reverse=True)
+    moved = [each for each in others if (home := _shown_in(each)[1]) and not os.path.exists(home)]
+    heir = view
+    for _ in others:
+        taker, home, _files = _shown_in(heir)
+        heir = taker if taker and not home else heir
+    if heir != view:  # the folder has been away, and is back
+        return heir if heir in moved else None
+    if os.path.isdir(view):
+        return None if not moved or _saved_files(view) else next(filter(_saved_files, moved), None)
+    same = [each for each in others if each.endswith(unpacker.VIEW + view.rpartition(unpacker.VIEW)[2])]
+    return next(filter(_saved_files, (*same, *moved)), moved[0] if moved else None)
+
+
+def _inherit(view: str, earlier: str, home: str) -> None:
+    """Start with a copy of what the app saved there. What this view held is set aside."""
+    draft, (_, earlier_home, shown) = f"{view}.new", _shown_in(earlier)
+    links.remove(draft)
+    os.makedirs(draft)
+    for name in _saved_files(earlier):
+        if os.path.islink(path := f"{earlier}/{name}"):
+            os.makedirs(os.path.dirname(f"{draft}/{name}"), exist_ok=True)
+            os.symlink(os.readlink(path), f"{draft}/{name}")
+        else:
+            links.copy_missing(path, f"{draft}/{name}")
+    for name in os.listdir(earlier) if earlier_home else ():  # what lies beside the executable has moved with it
+        is_lost = links.is_link(f"{earlier}/{name}") and not os.path.lexists(f"{draft}/{name}")
+        if is_lost and os.path.exists(f"{home}/{name}"):
+            links.link(os.path.join(home, name), f"{draft}/{name}", writable=True)
+    if os.path.isdir(view):
+        os.rename(view, f"{view}.before-{os.urandom(3).hex()}")
+    os.rename(draft, view)
+    if earlier_home:
+        _note_shown(earlier, view, "", shown)  # so that no other copy of the app takes them
 
 
 def _saved_files(view: str) -> "list[str]":
-    """With the empty folders. A file that the app renamed or copied still has the time of a shipped one."""
+    """With empty folders and relative links. A renamed or copied file still has the time of a shipped one."""
     shown = set(_shown_in(view)[2])
 
     def saved_in(inside: str) -> "list[str]":
@@ -148,8 +168,8 @@ def _saved_files(view: str) -> "list[str]":
         saved = [] if names or not inside or inside in shown else [inside]
         for name in (inside + name for name in names):
             if links.is_link(path := f"{view}/{name}"):
-                continue
-            if os.path.isdir(path):
+                saved += [name] * (os.path.islink(path) and not os.path.isabs(os.readlink(path)))
+            elif os.path.isdir(path):
                 saved += saved_in(f"{name}/")
             elif os.path.isfile(path) and ((shown and name not in shown) or not unpacker.is_shipped(path)):
                 saved.append(name)

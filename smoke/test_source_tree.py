@@ -130,6 +130,7 @@ def test_syntax_that_is_newer_than_freezers_python_is_read(project):
         ("examples/a.txt", "here.glob('exam' + 'ples/*')", ""),
         ("rates.log", "here.glob('*.log')", ""),
         ("pages/README.md", "(here / 'pages').iterdir()", ""),
+        ("examples/deep/a.txt", "here.glob('*/*/*.txt')", "build = { onefile = true }"),
         ("TODO.txt", "filter(Path.exists, [here / ('TO' + 'DO.txt')])", "build = { onefile = true }"),
     ],
 )
@@ -140,6 +141,6 @@ def test_a_file_for_development_that_the_app_reads_if_it_is_there_fails_the_case
 
     (case,) = project.try_build().report["cases"]
 
-    assert case["outcome"] == "failed" and f"reads {path} if it is there" in case["cause"], case
+    assert case["outcome"] == "failed" and f"uses {path} if it is there" in case["cause"], case
     for key in ("include", "exclude"):
         assert (project.write({"recipe.toml": f'{recipe}{key} = ["{path}"]'}).build().folder / "tool").exists()

@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from freezer.base.files import is_within, shown
+from freezer.base.files import is_within
 from freezer.base.progress import Progress
 from freezer.base.text import listed
 from freezer.build.app.left_behind import LeftBehind
@@ -19,6 +20,7 @@ from freezer.smoke.session import BundleSession
 
 _SHORTEST_TIMEOUT = 60  # seconds
 _SLOWEST_RERUN = 5  # times the first run
+_REPEATS = 3  # of two runs that printed different things, before chance is ruled out
 _CODE = (".py", ".pyc", ".pack", ".so", ".pyd")
 _FIND_OWN_FILES = (
     'Set cwd = "both" under [app], with which a relative path leads to the app\'s own file wherever it is started.'
@@ -82,31 +84,41 @@ def _check_left_behind(
     """An app that reads a file only if it exists can pass its case with another result."""
     seen, folders = first.observed, {"", *session.in_bundle(first.observed.read)}
     sought = files.among(session.in_bundle(seen.missing)) | files.in_listed(folders) if seen.traced else files.hinted
-    if not (suspects := sorted(path for path in sought if not any(is_within(path, name) for name in case.files))):
+    # What the case names is the customer's, and what the app writes is not the developer's to supply.
+    others = {*case.files, *_named_paths(case), *session.in_bundle(seen.written)}
+    suspects = sorted(path for path in sought if not _is_given(path, others, case))
+    if not suspects:
         return result
+    limited = replace(case, timeout=_rerun_timeout(case, first))
+    added = {path: Path(files.sources[path]) for path in suspects}
     with progress.step(f"Run with tracked files that do not ship: {case.name}") as step:
-        added = {path: Path(files.sources[path]) for path in suspects}
-        second = session.run(replace(case, timeout=_rerun_timeout(case, first)), added=added)
-        if second.observed.traced:
-            # Nothing can be added to what a one-file app unpacks, so there a search in vain counts.
-            in_vain = session.in_bundle(second.observed.missing - second.observed.written)
-            wanted = session.in_bundle(second.observed.read) | files.among(in_vain)
-            read = [path for path in suspects if path in wanted]
-        else:
-            differs = second.stdout_sha256 != first.stdout_sha256
-            read = suspects if differs and session.run(case).stdout_sha256 == first.stdout_sha256 else []
-        (step.fail if read else step.note)("it reads them" if read else "it reads none")
-    if not read:
+        second = session.run(limited, added=added)
+        needed = sorted(session.in_bundle(second.observed.read).intersection(suspects))
+        if not needed and second.stdout_sha256 != first.stdout_sha256:
+            again = (({}, first), (added, second)) * _REPEATS
+            if all(session.run(limited, added=given).stdout_sha256 == run.stdout_sha256 for given, run in again):
+                needed = sorted(second.observed.own.intersection(suspects)) or suspects
+        (step.fail if needed else step.note)("it uses them" if needed else "it uses none")
+    if not needed:
         return result
-    which = "" if second.observed.traced or len(read) == 1 else "one of "
+    names = listed(sorted(set(map(files.as_written, needed))))
     return replace(
         result,
         outcome="failed",
-        cause=f"The app reads {which}{listed([shown(added[path]) for path in read])} if it is there. git tracks it, "
-        "but it looks like a file for development, or the project's wheel lacks it, so it does not ship.",
+        cause=f"The app uses {names} if it is there. git tracks it, but it looks like a file for development or the "
+        "project's wheel lacks it, so it does not ship.",
         fix="To ship it, name it in [app] include. If the app must do without it, name it in exclude.",
         needs_left_behind=True,
     )
+
+
+def _is_given(path: str, names: Collection[str], case: Case) -> bool:
+    return any(is_within(path, name) for name in names) or (_is_about_folder(case) and not is_within(path, INTERNAL))
+
+
+def _is_about_folder(case: Case) -> bool:
+    """Whether it hands the app its whole working directory."""
+    return not {".", "./"}.isdisjoint(case.args)
 
 
 def _rerun_timeout(case: Case, first: Run) -> float:
@@ -145,8 +157,7 @@ def _check_other_folder(
 ) -> CaseResult:
     """Cases start in the bundle's folder, and customers start the app anywhere."""
     named = _named_paths(case)
-    # A case that hands the app its whole working directory is about that folder.
-    if not {".", "./"}.isdisjoint(case.args) or not _may_need_folder(session, case, first, named):
+    if _is_about_folder(case) or not _may_need_folder(session, case, first, named):
         return result
     with progress.step(f"Run from another folder: {case.name}") as step:
         moved = replace(case, creates=(), timeout=_rerun_timeout(case, first))

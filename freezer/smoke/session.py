@@ -169,21 +169,22 @@ class BundleSession(Session):
             plan = self._sandbox.scratch / "trial.json"
             plan.write_text(json.dumps({**trial, "command": executable} if case.command else trial))
             command += [*protocol.TRIAL, str(plan)]
-        run = self._sandbox.run(
-            command,
-            case,
-            inputs={**added, **inputs},
-            env=env,
-            timeout=timeout,
-            symbols=self._symbols,
-            minidump=trial is None,
-            trace_files=trace_files or trial is None,
-            elsewhere=elsewhere,
-            given=self._given,
-            withheld=withheld,
-            # A double-click cannot give the app any input.
-            windowed=trial is None and executable in self.manifest.windowed and not case.stdin,
-        )
+        with unpacking.adding(self._sandbox, added):
+            run = self._sandbox.run(
+                command,
+                case,
+                inputs={**added, **inputs},
+                env=env,
+                timeout=timeout,
+                symbols=self._symbols,
+                minidump=trial is None,
+                trace_files=trace_files or trial is None,
+                elsewhere=elsewhere,
+                given=self._given,
+                withheld=withheld,
+                # A double-click cannot give the app any input.
+                windowed=trial is None and executable in self.manifest.windowed and not case.stdin,
+            )
         self.latest = replace(run, observed=replace(run.observed, own=self.in_bundle(run.observed.used)))
         return self.latest
 

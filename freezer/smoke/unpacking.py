@@ -1,8 +1,12 @@
 """Has a one-file executable unpack itself once for all the runs of a session, outside any case's time limit."""
 
+import contextlib
+import shutil
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from freezer.manifest.model import Case, Manifest
+from freezer.base.files import is_within, remove
+from freezer.manifest.model import INTERNAL, Case, Manifest
 from freezer.runtime import protocol, unpacker
 from freezer.sandbox.preflight import CannotRun
 from freezer.smoke.runner import Sandbox
@@ -28,6 +32,21 @@ def unpack_once(sandbox: Sandbox, manifest: Manifest) -> Path:
         f"The executable did not unpack itself: {said or f'it ended with status {run.status}'}.",
         "Run `freezer verify`, and check that TMPDIR has room, allows programs, and cannot be changed by other users.",
     )
+
+
+@contextlib.contextmanager
+def adding(sandbox: Sandbox, files: Mapping[str, Path]) -> Iterator[None]:
+    """For the block's runs, the unpacked app has these files too, by their paths in a folder build."""
+    program = _program_folder(sandbox) if files else None
+    views = [path for path in program.parent.parent.glob(f"*{unpacker.VIEW}*") if path.is_dir()] if program else []
+    with contextlib.ExitStack() as cleanup:
+        for name, source in files.items():
+            for folder in [program] if program and is_within(name, INTERNAL) else views:
+                if new := [path for path in (folder / name, *(folder / name).parents) if not path.exists()]:
+                    cleanup.callback(remove, new[-1])
+                    new[0].parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(source, new[0])
+        yield
 
 
 def _program_folder(sandbox: Sandbox) -> Path | None:

@@ -14,6 +14,8 @@ from tests.smoke.bundles import make_bundle, verdict, write
     ("script", "outcome"),
     [
         ('cat "${0%/*}/rates.log" || echo default', "failed"),
+        ('test -e "${0%/*}/rates.log" || echo default', "failed"),
+        ('echo new > "${0%/*}/rates.log"; cat "${0%/*}/rates.log"', "passed"),
         ('echo started >> "${0%/*}/rates.log"', "passed"),
         ('test -e "${0%/*}/rates.log" || true; od -N8 /dev/urandom', "passed"),
     ],
@@ -28,8 +30,16 @@ def test_only_an_app_that_takes_something_from_the_file_fails(tmp_path, monkeypa
 
         monkeypatch.setattr(BundleSession, "run", untraced)
     source = write(tmp_path, {"project/rates.log": "7"}) / "project/rates.log"
-    files = LeftBehind.of({"rates.log": str(source)}, {"{name}.log"}, {""})
+    files = LeftBehind.of(source.parent, {"rates.log": str(source)}, {"{name}.log"}, {""})
 
     result = verdict(make_bundle(tmp_path / "app", script, Case("run", allow_system=True)), left_behind=files)
 
     assert (result.outcome, result.needs_left_behind) == (outcome, outcome == "failed")
+
+
+@pytest.mark.parametrize("argument", [".", "inputs"])
+def test_what_lies_in_a_folder_that_the_case_names_is_the_customers(tmp_path, argument):
+    source = write(tmp_path, {"a.md": "text"}) / "a.md"
+    files = LeftBehind.of(tmp_path, {"inputs/a.md": str(source)}, {"*.md"}, {""})
+    bundle = make_bundle(tmp_path / "app", "cat inputs/*.md || true", Case("run", (argument,), allow_system=True))
+    assert verdict(bundle, left_behind=files).outcome == "passed"

@@ -140,7 +140,8 @@ def find_app_files(
     in_site = {f"{root}/{path}": file for root in site_packages for path, file in installed.items()}
     modules |= {path: file for path, file in in_site.items() if path.endswith(".py")}
     absent = set(selection.left_behind).difference(files, wheel_names.values())
-    left_behind = {layout.place(name): top + name for name in absent}
+    beside = _Layout.of(executables, absent)
+    left_behind = {beside.place(name): top + name for name in absent}
     for root in () if joining else site_packages:
         left_behind |= {f"{root}/{path}": top + name for path, name in wheel.paths_of(absent, tree)}
     code_folders = {*roots, *(path.rpartition("/")[0] for path in modules)}
@@ -160,7 +161,7 @@ def find_app_files(
         ignored=dict(checkout.ignored_modules(wheel)),
         from_wheel=frozenset(path for path in wheel.files if path not in installed or path.endswith(".py")),
         passed_over=tuple(sorted(selection.passed_over - files.keys())),
-        left_behind=LeftBehind.of(left_behind, checkout.words.quoted, code_folders),
+        left_behind=LeftBehind.of(recipe.folder, left_behind, checkout.words.quoted, code_folders),
         package_data={path: file for path, file in in_site.items() if not path.endswith(IMPORTABLE)},
         warnings=(*secrets, *in_wheel, *private),
     )

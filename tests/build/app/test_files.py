@@ -144,6 +144,15 @@ def test_a_tracked_file_that_the_wheel_lacks_is_sought_where_the_package_is_inst
     assert list(files.package_data) == [f"{TARGET.layout.site_packages}/pkg/a.csv"]
 
 
+def test_a_file_that_stays_behind_does_not_take_the_place_of_the_executable(tmp_path):
+    recipe = recipe_in(tmp_path)
+    track(tmp_path, {f"{recipe.app.name}/Makefile": ""})
+    files = find_app_files(recipe, tmp_path / "out", []).left_behind
+    assert [(path, files.as_written(path)) for path in files.sources if "Make" in path] == [
+        (f"{recipe.app.name}.package/Makefile", f"{recipe.app.name}/Makefile")
+    ]
+
+
 def test_the_built_project_wins_over_its_sources(tmp_path):
     write(project := tmp_path / "p", {"pkg/__init__.py": "", "pkg/fast.pyx": "", "pkg/internal.py": ""})
     own = built(

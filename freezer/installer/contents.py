@@ -18,6 +18,7 @@ MANIFEST = "freezer-manifest.json"
 SETUP_FOLDER = "_setup"  # in an installed folder: the setup program, and what it remembers
 MANIFEST_GROUP = "manifest"
 DEPENDENCIES = "dependencies"  # how the names of their groups start
+JOURNALS = ("-wal", "-shm", "-journal")  # SQLite keeps these beside a database while it is open, and after a crash
 
 _PRIVATE = "_internal/"
 _CODE = (".py", ".pyc", ".pack", ".bin")  # what an edit changes; apart from the app's other files
@@ -75,6 +76,11 @@ class Version:
                 seen.add((file.group, file.sha256))
                 groups.setdefault(file.group, {})[path] = file
         return groups
+
+
+def database_of(path: str) -> str:
+    """For a journal. Any other path is returned as it is."""
+    return path.rpartition("-")[0] if path.endswith(JOURNALS) else path
 
 
 def data_group(target: str) -> str:

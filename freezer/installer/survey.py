@@ -4,7 +4,7 @@ import stat
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .contents import MANIFEST, Version, data_group
+from .contents import MANIFEST, Version, data_group, database_of
 from .errors import SetupError
 from .files import Listing, hash_file, inside, is_folder, list_folder
 from .watcher import Watcher
@@ -26,6 +26,7 @@ def survey(bundle: str, old: Version, new: Version, watcher: Watcher) -> Survey:
         watcher.begin("Checking the installed files", sum(old.files[path].size for path in candidates))
     intact = {path for path in candidates if hash_file(inside(bundle, path), watcher.advance) == old.files[path].sha256}
     damaged = {path for path in present if not (path in intact or old.is_writable(path) or new.is_writable(path))}
+    damaged |= _outdated_databases(listing, damaged, old, new)
     shipped = {MANIFEST, *intact, *damaged}
     folders = _with_parents(old.folders, old.files)
     local = {
@@ -40,12 +41,21 @@ def survey(bundle: str, old: Version, new: Version, watcher: Watcher) -> Survey:
         return next((each.target_of(path) for each in (old, new) if each.is_writable(path)), None)
 
     # A database is several files, of which the app may have changed only one, or only added one.
-    written = {writable_target(path) for path, status in local.items() if not is_folder(status)}
+    written = {writable_target(database_of(path)) for path, status in local.items() if not is_folder(status)}
     gone = (path for path in old.files if path not in listing and old.is_writable(path) and new.is_writable(path))
     thinned = {target for target in map(old.target_of, gone) if target in listing}
     touched = {target for target in written | thinned if target}
     local = {path: status for path, status in listing.items() if path in local or writable_target(path) in touched}
     return Survey(listing, intact, damaged, local, touched)
+
+
+def _outdated_databases(listing: Listing, damaged: Collection[str], old: Version, new: Version) -> set[str]:
+    """Read-only ones that the app wrote to and that are replaced, with the journals that would corrupt the new."""
+    journals = {path: database_of(path) for path in listing if path not in old.files and database_of(path) in old.files}
+    written = {database for path, database in journals.items() if listing[path].st_size and not path.endswith("-shm")}
+    written = {path for path in written if path in listing and not (old.is_writable(path) or new.is_writable(path))}
+    going = {path for path in written if path in damaged or new.files.get(path) != old.files[path]}
+    return going | {path for path, database in journals.items() if database in going}
 
 
 def optional_data_in(listing: Listing, old: Version, new: Version) -> set[str]:

@@ -12,7 +12,7 @@ from typing import Literal
 from freezer.base.files import folders_of, hash_file, is_within, worker_count
 from freezer.base.links import is_link
 from freezer.base.progress import Progress, Step
-from freezer.installer.contents import SETUP_FOLDER
+from freezer.installer.contents import JOURNALS, SETUP_FOLDER
 from freezer.manifest.model import MANIFEST_NAME, DataTarget, FileEntry, Manifest
 from freezer.target import system_of
 
@@ -20,7 +20,6 @@ Kind = Literal["changed", "missing", "added"]
 
 
 _MOST_WORKERS = 16
-_JOURNALS = ("-wal", "-shm", "-journal")
 _UNCHECKED = {"link": "is a link to data outside the bundle", "external": "is not shipped"}
 
 
@@ -92,9 +91,8 @@ class _Scope:
         innermost_first = sorted(manifest.data, key=lambda data: -len(data.target))
         self._targets = {data.target: data.target not in unchecked for data in innermost_first}
         self._targets[SETUP_FOLDER] = False
-        # SQLite keeps these beside a database while it is open, and after a crash.
         writable = (data.target for data in manifest.data if data.writable)
-        self._others = {MANIFEST_NAME, *(target + suffix for target in writable for suffix in _JOURNALS)}
+        self._others = {MANIFEST_NAME, *(target + suffix for target in writable for suffix in JOURNALS)}
 
     def covers(self, path: str) -> bool:
         verdicts = (checked for target, checked in self._targets.items() if is_within(path, target))

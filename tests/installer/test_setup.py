@@ -111,6 +111,23 @@ def test_a_writable_target_that_the_app_has_touched_stays_whole(customer, touch)
     customer.assert_is_built(without=("voices", "db"))
 
 
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_database_that_is_a_target_by_itself_is_not_parted_from_its_journal(publisher, is_writable):
+    def release(version):
+        files = dict.fromkeys(["kb.db", *[f"{INITIAL_DATA}/kb.db"] * is_writable], version)
+        publisher.release(version, data=(*DATA, DataTarget("kb.db", writable=is_writable)), files=files)
+
+    release("1")
+    publisher.succeed("install")
+    write(publisher.app, {"kb.db-wal": "rows"})
+    release("2")
+    publisher.succeed("update")
+
+    kept = publisher.app if is_writable else publisher.app / "_setup/changed"
+    assert [(kept / name).read_text() for name in ("kb.db", "kb.db-wal")] == ["1", "rows"]
+    assert (publisher.app / "kb.db-wal").exists() == is_writable
+
+
 def test_a_touched_target_stays_whole_when_the_new_version_drops_it_or_makes_it_read_only(customer):
     before = tree(write(customer.app / "db", {"a.db-wal": "rows"}))
     customer.release(

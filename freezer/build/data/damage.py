@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import os
 import posixpath
 import re
 import zipfile
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from freezer.base.errors import UsageError
+from freezer.build.data.tracked import DATABASES
+from freezer.build.plan import Planned
 
 _LFS_POINTER = re.compile(rb"(?:\xef\xbb\xbf)?version https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n")
 _LFS_SIZES = range(100, 1024)
@@ -34,6 +37,17 @@ def refuse(problems: Sequence[Problem]) -> None:
         shown = causes[:_LISTED] + [f"There are {len(causes) - _LISTED:,} more such files."] * (len(causes) > _LISTED)
         fixes = dict.fromkeys(problem.fix for problem in problems)
         raise UsageError("\n".join(shown), "\n".join(fixes), details="\n".join(causes[_LISTED:]))
+
+
+def refuse_open_databases(files: Mapping[str, Planned]) -> None:
+    """SQLite's latest rows lie in a second file, until the last program closes the database."""
+    own = {path: file.source for path, file in files.items() if file.sha256 is None and path.endswith(DATABASES)}
+    journals = {path: f"{source!s}-wal" for path, source in own.items() if f"{path}-wal" not in files}
+    fix = "Close each program that uses it. If that file stays, open and close the database once, as with sqlite3."
+    waiting = {file for file in journals.values() if os.path.isfile(file) and os.path.getsize(file)}
+    refuse(
+        [Problem(f"{file[:-4]} lacks what was last saved, which is still in its -wal file", fix) for file in waiting]
+    )
 
 
 def refuse_pointers(files: Mapping[str, Path]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from freezer.base.files import folders_of
 
 _HEAVY_SIZE, _HEAVY_COUNT = 5_000_000, 1000
-_DATABASES = (".db", ".db3", ".sqlite", ".sqlite3")
+DATABASES = (".db", ".db3", ".sqlite", ".sqlite3")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _outermost(path: str, mixed: Collection[str]) -> str:
 
 
 def _is_database(source: str) -> bool:
-    if not source.lower().endswith(_DATABASES):
+    if not source.lower().endswith(DATABASES):
         return False
     with open(source, "rb") as file:
         return file.read(16) == b"SQLite format 3\0"

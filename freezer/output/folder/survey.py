@@ -9,6 +9,7 @@ from freezer.base.files import folders_of, hash_file, is_within
 from freezer.base.links import is_link, is_link_status
 from freezer.build.plan import Plan, Planned
 from freezer.cache.stamps import UNKNOWN, lasting_stamp, stamp
+from freezer.installer.contents import JOURNALS, database_of
 from freezer.manifest import Manifest
 from freezer.manifest.model import INTERNAL, MANIFEST_NAME
 from freezer.output.folder.previous import Previous, Shipped
@@ -31,6 +32,7 @@ class Survey:
         self._old_folders = all_folders(before.shipped, before.folders)
         self._stamps: dict[str, int] = {}  # of the outgoing files, as they were found
         self._touched: set[str] = set()  # the writable targets in which the app has written
+        self._journals: list[str] = []  # that the app left
 
         self.planned_folders = all_folders(plan.files, plan.folders)
         self.folders: set[str] = set()  # the planned ones that are there
@@ -66,6 +68,12 @@ class Survey:
                 self.outgoing.discard(path)
                 if path in self._plan.files:
                     self.written.add(path)
+        # Beside a new database, the old one's journal would corrupt it.
+        for journal in self._journals:
+            if (database := database_of(journal)) in self.displaced or database in self._stamps:
+                self._stamps.pop(database, None)
+                self.outgoing.discard(database)
+                self.displaced |= {database, journal}
 
     def _path(self, path: str) -> str:
         return f"{self._bundle}/{path}"
@@ -108,7 +116,9 @@ class Survey:
 
     def _keep(self, path: str, *, is_folder: bool) -> bool:
         """Decide on something that the app wrote. Returns whether it stays where it is."""
-        self._touched.update(target for target in self._writable if is_within(path, target))
+        self._touched.update(target for target in self._writable if is_within(database_of(path), target))
+        if path.endswith(JOURNALS) and not self._may_change(path):
+            self._journals.append(path)
         if path in self._plan.files and self._may_change(path) and not is_folder:
             self.written.add(path)
             return True

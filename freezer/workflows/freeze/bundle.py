@@ -17,6 +17,7 @@ from freezer.build.app.leaks import check_source, without_copies
 from freezer.build.app.reading import read_modules
 from freezer.build.cases import plan_cases
 from freezer.build.data.checks import check_data
+from freezer.build.data.damage import refuse_open_databases
 from freezer.build.data.files import FoundData, find_data
 from freezer.build.deps.glibc_floor import glibc_floor
 from freezer.build.deps.long_paths import fit_paths
@@ -81,6 +82,7 @@ def _freeze(
 
     layers = make_layers(environments, maker, inputs.own, app, data, slim)
     _check_entries(recipe, files, layers)
+    refuse_open_databases(layers.plan.files)
     case_files = Part()
     cases = _with_unfrozen_output(inputs, context, files, plan_cases(case_files, recipe, bundle.parent, progress))
     plan = layers.plan.plus(case_files).with_modes(target.system)

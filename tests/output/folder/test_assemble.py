@@ -162,6 +162,25 @@ def test_a_database_is_not_parted_from_its_journal(site: Site) -> None:
     assert (site.text("out/seed"), site.text("out/seed-wal")) == ("seed", "journal")
 
 
+@pytest.mark.parametrize("changed", [{}, {"assets/a": "mine"}])
+def test_a_database_that_is_replaced_takes_its_journal_along(site: Site, changed) -> None:
+    write(site.bundle, {"assets/a-wal": "journal", **changed})
+    write(site.folder, {"assets/a": "new"})
+    site.build()
+    assert site.text("assets/a") == "new" and not (site.bundle / "assets/a-wal").exists()
+    kept = [site.text(f"../tool.kept/1/assets/{name}") for name in ("a", "a-wal")]
+    assert kept == [changed.get("assets/a", "aaa"), "journal"]
+
+
+def test_a_writable_file_stays_with_its_journal(site: Site) -> None:
+    tables = '[[data]]\nsource = "out/seed"\nwritable = true\n'
+    site.build(tables)
+    write(site.bundle, {"out/seed-wal": "journal"})
+    write(site.folder, {"out/seed": "new"})
+    site.build(tables)
+    assert (site.text("out/seed"), site.text("out/seed-wal")) == ("seed", "journal")
+
+
 def test_an_output_gives_way_to_a_new_file(site: Site) -> None:
     write(site.bundle, {"assets/c": "the app's"})
     write(site.folder, {"assets/c": "shipped"})

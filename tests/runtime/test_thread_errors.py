@@ -21,6 +21,8 @@ threading.excepthook = lambda arguments: None
 finish(threading.Thread(target=fail, args=(KeyError("thread"),), name="export"))
 finish(threading.Thread(target=sys.exit))
 finish(multiprocessing.get_context("fork").Process(target=fail, args=(ValueError("worker"),), name="loader"))
+for code in ("no model", 3):
+    finish(multiprocessing.get_context("fork").Process(target=fail, args=(SystemExit(code),), name="quitter"))
 _thread.start_new_thread(fail, (OSError("bare"), done := threading.Event()))
 done.wait()
 while _thread._count():
@@ -35,6 +37,7 @@ def test_each_exception_that_ends_a_thread_or_a_worker_is_recorded(tmp_path):
     assert {record["error"]: record["thread"] for record in records} == {
         "KeyError: 'thread'": "export",
         "ValueError: worker": "loader",
+        "SystemExit: no model": "quitter",
         "OSError: bare": "a thread of _thread",
     }
     assert all("in fail" in record["traceback"] for record in records)
@@ -50,6 +53,9 @@ with concurrent.futures.ThreadPoolExecutor() as executor, multiprocessing.pool.T
     executor.submit(int, "no fault of the bundle")
     executor.submit(__import__, "seen").exception()
     pool.apply_async(__import__, ["lost_job"]).wait()
+    pool.map_async(__import__, ["lost_map"]).wait()
+    with contextlib.suppress(ImportError):
+        pool.map(__import__, ["seen", "seen"], 1)
     with contextlib.suppress(ImportError):
         pool.apply(__import__, ["seen"])
 
@@ -70,4 +76,4 @@ def test_a_job_that_misses_a_module_is_recorded_unless_the_app_looks_at_its_resu
     subprocess.run([sys.executable, "-c", JOBS], cwd=tmp_path, check=True, capture_output=True)
     lines = (line for file in tmp_path.glob("*.errors") for line in file.read_text().splitlines())
     missed = {json.loads(line)["error"].split("'")[1] for line in lines}
-    assert missed == {"lost_future", "lost_job", "lost_task", "lost_handler"}
+    assert missed == {"lost_future", "lost_job", "lost_map", "lost_task", "lost_handler"}

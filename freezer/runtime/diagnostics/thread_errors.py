@@ -50,6 +50,10 @@ def record_in(folder: str) -> None:
                 except Exception as error:
                     record(worker.name, error)
                     raise
+                except SystemExit as error:
+                    if isinstance(error.code, str):  # a number may be the app's way to tell the parent something
+                        _write(os.path.join(folder, f"{os.getpid()}.errors"), worker.name, error)
+                    raise
 
             worker.run = run_and_record
             return bootstrap(worker, *arguments, **keywords)
@@ -90,15 +94,19 @@ def record_in(folder: str) -> None:
         forget_on(futures.Future, "result")
         forget_on(futures.Future, "exception")
 
-    def watch_pools(pool: "Any") -> None:
-        set_result = pool.ApplyResult._set
+    def watch_results(results: "Any") -> None:
+        set_result = results._set
 
         def record_and_set(job: "Any", index: int, outcome: "tuple[bool, object]") -> None:
             if not outcome[0] and not job._error_callback:
                 record_until_seen(job, outcome[1])
             set_result(job, index, outcome)
 
-        pool.ApplyResult._set = record_and_set
+        results._set = record_and_set
+
+    def watch_pools(pool: "Any") -> None:
+        watch_results(pool.ApplyResult)
+        watch_results(pool.MapResult)
         forget_on(pool.ApplyResult, "get")
 
     def watch_tasks(events: "Any") -> None:
@@ -128,7 +136,7 @@ def record_in(folder: str) -> None:
     after_import("asyncio.base_events", watch_tasks)
 
 
-def _write(path: str, thread: str, error: Exception) -> None:
+def _write(path: str, thread: str, error: BaseException) -> None:
     try:
         import json
         import traceback

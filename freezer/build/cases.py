@@ -14,7 +14,7 @@ from freezer.build.data.files import walk_folder
 from freezer.build.plan import Part
 from freezer.manifest.model import CASE_FILES, Case, Server
 from freezer.recipe import Recipe, SmokeCase
-from freezer.source.secrets import privacy_warnings, secret_kind, without_secrets
+from freezer.source.secrets import holds_token, privacy_warnings, secret_kind, without_secrets
 from freezer.source.tree import SourceTree
 
 
@@ -57,16 +57,16 @@ def inputs_of(case: SmokeCase, folder: Path) -> dict[str, Path]:
 
 
 def is_private(path: Path, tree: SourceTree) -> bool:
-    """Whether a file or a folder is, or holds, more than the project shares: git ignores it, or it lies elsewhere."""
+    """Whether a file or a folder is, or holds, a secret, what git ignores, or what lies outside the project."""
     path = Path(os.path.normpath(path))
     project = tree.repository.root if tree.repository else tree.root.resolve()
     # An input that is a link counts by where the link lies.
     if not (path.parent.resolve() / path.name).is_relative_to(project) or tree.is_ignored(path):
         return True
     inside = (each for each in path.rglob("*") if not {".git", "__pycache__"} & set(each.parts))
-    real = (each.resolve() for each in (path, *inside))
-    if any(each.is_relative_to(project) and tree.is_ignored(each) for each in real):
-        return True
+    for each in map(Path.resolve, (path, *inside)):
+        if (each.is_relative_to(project) and tree.is_ignored(each)) or (each.is_file() and holds_token(each)):
+            return True
     return bool(SourceTree(path).ignored) if path.is_dir() else secret_kind(path) is not None
 
 

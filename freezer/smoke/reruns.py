@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from freezer.base.files import is_within
 from freezer.base.progress import Progress
 from freezer.base.text import listed
-from freezer.build.app.left_behind import LeftBehind
+from freezer.build.app.undeclared import Undeclared
 from freezer.crash.model import Run
 from freezer.manifest.model import INTERNAL, Case, Manifest
 from freezer.sandbox.environment import SYSTEM_PATH
@@ -66,32 +66,37 @@ def _needing(result: CaseResult, needed: tuple[str, ...], how: str) -> CaseResul
 
 
 def confirm_pass(
-    session: BundleSession, case: Case, result: CaseResult, progress: Progress, left_behind: LeftBehind | None = None
+    session: BundleSession, case: Case, result: CaseResult, progress: Progress, undeclared: Undeclared | None = None
 ) -> CaseResult:
     """`result` is of the latest run. Unless it went well, it is returned as it is."""
     if not result.ok or isinstance(case, StartCheck):
         return result
     first = session.latest
     result = _check_without_borrowed(session, case, result, progress)
-    if result.ok and left_behind:
-        result = _check_left_behind(session, case, first, result, progress, left_behind)
+    if result.ok and undeclared:
+        result = _check_undeclared(session, case, first, result, progress, undeclared)
     return _check_other_folder(session, case, first, result, progress) if result.ok else result
 
 
-def _check_left_behind(
-    session: BundleSession, case: Case, first: Run, result: CaseResult, progress: Progress, files: LeftBehind
+def _check_undeclared(
+    session: BundleSession, case: Case, first: Run, result: CaseResult, progress: Progress, files: Undeclared
 ) -> CaseResult:
     """An app that reads a file only if it exists can pass its case with another result."""
     seen, folders = first.observed, {"", *session.in_bundle(first.observed.read)}
     sought = files.among(session.in_bundle(seen.missing)) | files.in_listed(folders) if seen.traced else files.hinted
+    written = session.in_bundle(seen.written)
+    if outputs := [files.as_written(path) for path in sorted(written.intersection(files.untracked))]:
+        cause = (
+            f"The app writes to {listed(outputs)}, which git does not track. What your own runs put there would ship."
+        )
+        return _undecided(result, cause)
     # What the case names is the customer's, and what the app writes is not the developer's to supply.
-    others = {*case.files, *_named_paths(case), *session.in_bundle(seen.written)}
-    suspects = sorted(path for path in sought if not _is_given(path, others, case))
-    if not suspects:
+    others = {*case.files, *_named_paths(case), *written}
+    added = files.to_try([path for path in sought if not _is_given(path, others, case)])
+    if not (suspects := sorted(added)):
         return result
     limited = replace(case, timeout=_rerun_timeout(case, first))
-    added = {path: Path(files.sources[path]) for path in suspects}
-    with progress.step(f"Run with tracked files that do not ship: {case.name}") as step:
+    with progress.step(f"Run with files that do not ship: {case.name}") as step:
         second = session.run(limited, added=added)
         needed = sorted(session.in_bundle(second.observed.read).intersection(suspects))
         if not needed and second.stdout_sha256 != first.stdout_sha256:
@@ -102,14 +107,13 @@ def _check_left_behind(
     if not needed:
         return result
     names = listed(sorted(set(map(files.as_written, needed))))
-    return replace(
-        result,
-        outcome="failed",
-        cause=f"The app uses {names} if it is there. git tracks it, but it looks like a file for development or the "
-        "project's wheel lacks it, so it does not ship.",
-        fix="To ship it, name it in [app] include. If the app must do without it, name it in exclude.",
-        needs_left_behind=True,
-    )
+    why = "git does not track it, it looks like a file for development, or the project's wheel lacks it"
+    return _undecided(result, f"The app uses {names} if it is there. That does not ship: {why}.")
+
+
+def _undecided(result: CaseResult, cause: str) -> CaseResult:
+    fix = "To ship it, name it in [app] include. If the app must do without it, name it in exclude."
+    return replace(result, outcome="failed", cause=cause, fix=fix, needs_decision=True)
 
 
 def _is_given(path: str, names: Collection[str], case: Case) -> bool:

@@ -37,7 +37,7 @@ class CaseResult:
     borrowed: tuple[str, ...] | None = None  # what it took from this machine beyond those; None when not traced
     needs_system: bool = False  # it failed in isolation, and passed with what `borrowed` lists
     needs_bundle_folder: bool = False  # it passed there, and failed when started in another folder
-    needs_left_behind: bool = False  # it reads a tracked file that does not ship, if that is there
+    needs_decision: bool = False  # the recipe has to say whether a file that it uses ships
     loaded_helpers: tuple[str, ...] = ()  # those of the manifest's `glibc_helpers` that the run may have loaded
 
     @property

@@ -13,6 +13,8 @@ from freezer.base.text import decode, is_secret_name, listed, without_credential
 
 _Source = TypeVar("_Source", str, Path)
 
+SETTINGS_FILES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")  # among data, only these are searched for tokens
+
 _LISTED = 20
 _TEXT_SIZES = range(20, 64_000)  # of the files whose contents are examined: a key is small
 _TEMPLATES = (".example", ".sample", ".template", ".dist", ".py", ".pyi")
@@ -49,6 +51,7 @@ _BY_CONTENT = {
 _TOKEN = re.compile(
     r"\b(?:hf_[A-Za-z0-9]{34}|AKIA[0-9A-Z]{16}|(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abps]-)(?=[\w-]*\d)[\w-]{20})"
 )
+_LOGIN = re.compile(r"(?i:authorization\W+(?:basic|token)|bearer)\s+[\w.~+/=-]{12}|\beyJ[\w-]{8,}\.eyJ")  # or a JWT
 _PLACEHOLDER = re.compile(r"(.)\1{5}|EXAMPLE|your", re.IGNORECASE)
 # An option or a key with a value that is no number: --max-tokens 50 holds no token.
 _SETTING = re.compile(
@@ -95,7 +98,8 @@ def holds_token(path: str | Path) -> bool:
 def holds_secret(text: str) -> bool:
     """Whether arguments, a setting or an input look as if they held a token or a password."""
     settings = (name.replace("-", "_") for name in _SETTING.findall(text) if "tokenizer" not in name.lower())
-    return bool(_TOKEN.search(text)) or without_credentials(text) != text or any(map(is_secret_name, settings))
+    has_token = bool(_TOKEN.search(text) or _LOGIN.search(text))
+    return has_token or without_credentials(text) != text or any(map(is_secret_name, settings))
 
 
 def without_secrets(

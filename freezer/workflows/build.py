@@ -179,7 +179,7 @@ def _test(
     how = SmokeOptions(
         hide=(inputs.recipe.folder, context.cache.root),
         sources=inputs.recipe.folder,
-        left_behind=files.left_behind,
+        undeclared=files.undeclared,
         bisect=options.bisect,
         budget=options.budget,
         offline=options.offline,

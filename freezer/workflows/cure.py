@@ -73,8 +73,8 @@ def apply_cures(built: Built, cases: Iterable[CaseResult]) -> bool:
 
 
 def _needs_cure(case: CaseResult) -> bool:
-    """Whether a file for development may reach customers is the user's to say."""
-    return case.went_wrong and case.runs > 0 and not case.needs_left_behind
+    """Whether a file of the developer's may reach customers is the user's to say."""
+    return case.went_wrong and case.runs > 0 and not case.needs_decision
 
 
 def _on_one_line(cure: str) -> str:

@@ -10,7 +10,7 @@ from freezer.base.errors import FreezerError, UsageError
 from freezer.base.progress import Progress
 from freezer.bisect.model import DEFAULT_BUDGET
 from freezer.bisect.repeats import runs_to_see
-from freezer.build.app.left_behind import LeftBehind
+from freezer.build.app.undeclared import Undeclared
 from freezer.diagnose import Shipped
 from freezer.diagnose.cases import diagnose_case, telling_outcome
 from freezer.manifest import find_bundles, read_manifest
@@ -33,7 +33,7 @@ class SmokeOptions:
     case: str | None = None  # run only the case of this name
     hide: tuple[Path, ...] = ()  # folders of sources that the app must do without
     sources: Path | None = None  # the recipe's folder, where a diagnosis looks for what was not shipped
-    left_behind: LeftBehind | None = None  # of the sources
+    undeclared: Undeclared | None = None  # of the sources
     repeat: int = 1  # run each case at least so often
     bisect: bool = True
     budget: float = DEFAULT_BUDGET  # seconds, for bisecting one case
@@ -94,7 +94,7 @@ def _test(
             if result.went_wrong:
                 result = blame_damage(result, damage()) or _investigate(session, case, result, options, progress)
             else:
-                result = confirm_pass(session, case, result, progress, options.left_behind)
+                result = confirm_pass(session, case, result, progress, options.undeclared)
             if result.outcome == "started":
                 result = result.noted(*coverage_notes(session.manifest, case))
             yield redacted(result, case)

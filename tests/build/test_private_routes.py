@@ -1,5 +1,6 @@
 """The less usual ways by which something private could reach a bundle."""
 
+import sqlite3
 import subprocess
 from importlib.metadata import EntryPoints
 
@@ -9,6 +10,7 @@ from freezer.base.errors import UsageError
 from freezer.base.text import is_secret_name
 from freezer.build.app.files import find_app_files
 from freezer.build.cases import plan_cases
+from freezer.build.data.damage import refuse_open_databases
 from freezer.build.data.files import find_data
 from freezer.build.plan import Part
 from freezer.build.private_cases import public_case
@@ -107,3 +109,28 @@ def test_a_token_in_the_package_data_of_the_projects_wheel_is_noticed(repository
     own = BuiltProject("pkg", "1", installed, EntryPoints(), site, {"pkg": top})
     recipe = recipe_at(top, app={"name": "a", "entry": "pkg:main", **keys}, environment={"project": "."})
     assert [file.name for file in find_app_files(recipe, top / "dist", (), own).undecided] == undecided
+
+
+@pytest.mark.parametrize("name", ["inputs", "inputs/job.yaml"])
+def test_a_case_input_with_a_token_does_not_ship(repository, name):
+    top, part = repository({"inputs/job.yaml": f"key: {TOKEN}"}), Part()
+    (case,) = plan_cases(part, recipe_at(top, smoke=[{"files": [name]}]), top / "dist")
+    assert case.private and not part.files
+
+
+def test_a_token_in_a_data_folder_stops_the_build_until_its_file_is_named(repository):
+    top, folder = repository({"data/settings.json": f'{{"key": "{TOKEN}"}}'}), {"source": "data"}
+    with pytest.raises(UsageError, match=r"data/settings\.json seems to hold an access token"):
+        find_data(recipe_at(top, data=[folder]), {}, top / "dist")
+    found = find_data(recipe_at(top, data=[folder, {"source": "data/settings.json"}]), {}, top / "dist")
+    assert "data/settings.json" in found[-1].files
+
+
+def test_a_database_does_not_ship_without_the_rows_in_its_journal(tmp_path):
+    part, database = Part(), sqlite3.connect(tmp_path / "kb.db")
+    database.executescript("pragma journal_mode = wal; create table rows (a)")
+    part.add_users_file("kb.db", tmp_path / "kb.db", "data", "kb.db")
+    with pytest.raises(UsageError, match=r"kb\.db lacks"):
+        refuse_open_databases(part.files)
+    database.close()
+    refuse_open_databases(part.files)

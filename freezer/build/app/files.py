@@ -10,9 +10,9 @@ from typing import NamedTuple
 from freezer.base.files import is_within
 from freezer.base.modules import module_name
 from freezer.build.app.checkout import Checkout
-from freezer.build.app.left_behind import LeftBehind
 from freezer.build.app.roots import named_modules
 from freezer.build.app.selection import Selection
+from freezer.build.app.undeclared import Undeclared
 from freezer.build.app.wheel import IMPORTABLE, OwnWheel
 from freezer.build.data.tracked import TrackedData, tracked_data
 from freezer.installer.contents import SETUP_FOLDER
@@ -20,13 +20,12 @@ from freezer.manifest.model import INTERNAL, MANIFEST_NAME
 from freezer.python.app_project import BuiltProject
 from freezer.recipe import Recipe
 from freezer.source.patterns import Patterns, escaped
-from freezer.source.secrets import holds_token, privacy_warnings, without_secrets
+from freezer.source.secrets import SETTINGS_FILES, holds_token, privacy_warnings, without_secrets
 from freezer.target import Target
 from freezer.target.layout import moved_aside
 
 _TO_SHIP_A_SECRET = "name it in [app] include"
 _DATA_SET = 1000  # files: too many to open at each build, and no place for settings
-_SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 _NEVER_READ = ("LICEN", "COPYING", "NOTICE", "AUTHORS")
 
 
@@ -53,7 +52,7 @@ class AppFiles:
     undecided: tuple[Path, ...] = ()  # tracked files that the app may need, and that hold a secret
     from_wheel: frozenset[str] = frozenset()  # the wheel's paths that are dealt with here, not as a dependency's
     passed_over: tuple[str, ...] = ()  # relative to the project: what does not ship, although it looks like the app's
-    left_behind: LeftBehind = field(default_factory=LeftBehind)
+    undeclared: Undeclared = field(default_factory=Undeclared)
     package_data: dict[str, Path] = field(default_factory=dict)  # the wheel's, where it is installed in site-packages
     warnings: tuple[str, ...] = ()
 
@@ -126,7 +125,7 @@ def find_app_files(
     others, secrets = without_secrets(unfiltered, meant, _TO_SHIP_A_SECRET)
     undecided = [file for path, file in unfiltered.items() if path not in others and checkout.may_read(Path(file))]
     models = (each for each in data if len(each.files) < _DATA_SET)
-    heavy = (file for each in models for file in each.files.values() if file.endswith(_SETTINGS))
+    heavy = (file for each in models for file in each.files.values() if file.endswith(SETTINGS_FILES))
     # What the project's build generated is not in the checkout, and is the build's to decide.
     in_package = (top + name for path, name in wheel_names.items() if path not in excluded and path[-3:] != ".py")
     unasked = {*others.values(), *heavy, *filter(os.path.isfile, in_package)}
@@ -140,10 +139,15 @@ def find_app_files(
     in_site = {f"{root}/{path}": file for root in site_packages for path, file in installed.items()}
     modules |= {path: file for path, file in in_site.items() if path.endswith(".py")}
     absent = set(selection.left_behind).difference(files, wheel_names.values())
-    beside = _Layout.of(executables, absent)
-    left_behind = {beside.place(name): top + name for name in absent}
-    for root in () if joining else site_packages:
-        left_behind |= {f"{root}/{path}": top + name for path, name in wheel.paths_of(absent, tree)}
+    # What a run of the developer's wrote into a package looks like any other file there.
+    shipped = {*selection.own, *wheel_names.values()} - code if tree.tracked else set()
+    untracked = {name for name in shipped.difference(tree.tracked, tree.spelled_out) if os.path.isfile(top + name)}
+
+    def by_bundle_path(names: set[str]) -> dict[str, str]:
+        place = _Layout.of(executables, names).place
+        inside = [(f"{root}/{path}", name) for root in site_packages for path, name in wheel.paths_of(names, tree)]
+        return {place(name): top + name for name in names} | {path: top + name for path, name in inside if not joining}
+
     code_folders = {*roots, *(path.rpartition("/")[0] for path in modules)}
     named, tracked = named_modules(recipe), {*loose.intersection(others), *(each.target for each in data)}
     return AppFiles(
@@ -161,7 +165,9 @@ def find_app_files(
         ignored=dict(checkout.ignored_modules(wheel)),
         from_wheel=frozenset(path for path in wheel.files if path not in installed or path.endswith(".py")),
         passed_over=tuple(sorted(selection.passed_over - files.keys())),
-        left_behind=LeftBehind.of(recipe.folder, left_behind, checkout.words.quoted, code_folders),
+        undeclared=Undeclared.of(
+            recipe.folder, by_bundle_path(absent), checkout.words.quoted, code_folders, by_bundle_path(untracked)
+        ),
         package_data={path: file for path, file in in_site.items() if not path.endswith(IMPORTABLE)},
         warnings=(*secrets, *in_wheel, *private),
     )

@@ -18,7 +18,7 @@ _IMPORTS_BY_NAME = {"importlib.import_module", "__import__"}
 def refuse_undecided(recipe: Recipe, files: AppFiles) -> None:
     if paths := _from_recipe(recipe, files.undecided):
         raise UsageError(
-            f"{listed(paths)} seems to hold a secret. git tracks it, and the app may need it.",
+            f"{listed(paths)} seems to hold a secret, and the app may need it.",
             _choice(recipe, paths, "If every customer may read it"),
         )
 

@@ -33,7 +33,7 @@ class Selection:
     beside: list[str] = field(default_factory=list)  # the other files that git tracks
     folders: set[str] = field(default_factory=set)  # those that git keeps by a placeholder
     passed_over: set[str] = field(default_factory=set)  # what does not ship, although it looks like the app's
-    left_behind: list[str] = field(default_factory=list)  # tracked files of which the recipe says nothing
+    left_behind: list[str] = field(default_factory=list)  # all else, unless the recipe speaks of it
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Selector:
             for name in names:
                 self._place(name, folder, selection, is_tracked=name in tracked)
         chosen = {*selection.own, *selection.beside}
-        others = (name for name in self.tree.names if name not in chosen and name in tracked)
+        others = (name for name in self.tree.names if name not in chosen)
         selection.left_behind = [name for name in others if name.rpartition("/")[2] not in _PLACEHOLDERS]
         for name in self.tree.ignored:
             path, _, last = name.rstrip("/").rpartition("/")

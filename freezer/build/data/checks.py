@@ -21,7 +21,7 @@ from freezer.build.data.damage import Problem, problems_of, refuse
 from freezer.build.data.found import FoundData
 from freezer.cache.stamps import UNKNOWN
 from freezer.manifest.markers import is_marker
-from freezer.source.secrets import privacy_warnings, without_secrets
+from freezer.source.secrets import SETTINGS_FILES, holds_token, privacy_warnings, without_secrets
 
 _LISTED = 20
 
@@ -42,6 +42,7 @@ def check_files(found: Sequence[FoundData], meant: Collection[Path], dist: Path,
         marks = _plan(data, known, findings)
         if data.item.mode == "copy" and not data.item.hub:
             _keep_private(data, marks, meant, dist)
+            findings.problems += _tokens(data, marks, meant)
         _find_damage(data, marks, paths, findings)
     refuse(findings.problems)
     if record and findings.sound != before:
@@ -87,6 +88,15 @@ def _keep_private(data: FoundData, marks: dict[str, int], meant: Collection[Path
     one_of_each_folder = {path.rpartition("/")[0]: source for path, source in data.files.items()}
     doubtful = (source for path, source in kept.items() if marks[path] == UNKNOWN)
     data.warnings += warnings + privacy_warnings([*one_of_each_folder.values(), *doubtful], dist)
+
+
+def _tokens(data: FoundData, paths: Collection[str], meant: Collection[Path]) -> list[Problem]:
+    """In the settings inside a folder that the recipe names. The app may need such a file, so none is just left out."""
+    named = set(map(os.path.abspath, meant))
+    settings = (path for path in paths if path.endswith(SETTINGS_FILES) and data.files[path] not in named)
+    fix = "Take the token out, or if every customer may read it, give that file a [[data]] entry of its own."
+    holding = [path for path in settings if holds_token(data.files[path])] if str(data.source) in named else []
+    return [Problem(f"{path} seems to hold an access token", fix) for path in holding]
 
 
 def _find_damage(data: FoundData, marks: dict[str, int], paths: Collection[str], findings: _Findings) -> None:

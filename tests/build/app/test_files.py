@@ -140,14 +140,14 @@ def test_a_tracked_file_that_the_wheel_lacks_is_sought_where_the_package_is_inst
     track(project := tmp_path / "p", {"pkg/__init__.py": "", "pkg/a.csv": "", "pkg/b.csv": ""})
     own = built(tmp_path / "built", {"pkg/__init__.py": "", "pkg/a.csv": ""}, project)
     files = find_app_files(recipe_in(project), tmp_path / "out", [], own, TARGET)
-    assert set(files.left_behind.sources) == {"pkg/b.csv", f"{TARGET.layout.site_packages}/pkg/b.csv"}
+    assert set(files.undeclared.sources) == {"pkg/b.csv", f"{TARGET.layout.site_packages}/pkg/b.csv"}
     assert list(files.package_data) == [f"{TARGET.layout.site_packages}/pkg/a.csv"]
 
 
 def test_a_file_that_stays_behind_does_not_take_the_place_of_the_executable(tmp_path):
     recipe = recipe_in(tmp_path)
     track(tmp_path, {f"{recipe.app.name}/Makefile": ""})
-    files = find_app_files(recipe, tmp_path / "out", []).left_behind
+    files = find_app_files(recipe, tmp_path / "out", []).undeclared
     assert [(path, files.as_written(path)) for path in files.sources if "Make" in path] == [
         (f"{recipe.app.name}.package/Makefile", f"{recipe.app.name}/Makefile")
     ]
@@ -269,11 +269,18 @@ def test_a_package_makes_way_for_the_setup_programs_folder(tmp_path):
     assert paths(find(tmp_path, ["_setup/__init__.py"])) == {"app.py", "_setup.package/__init__.py"}
 
 
-def test_what_a_run_may_have_wanted_of_the_tracked_files_that_do_not_ship(tmp_path: Path) -> None:
+def test_what_a_run_may_have_wanted_of_the_files_that_do_not_ship(tmp_path: Path) -> None:
     names = ["README.md", "a.log", "b.log", "docs/deep/a.txt", "models/README.md", "models/.gitkeep", "models/a.bin"]
     track(tmp_path, {"app.py": "glob('*.log')"} | dict.fromkeys(names, ""))
-    files = find(tmp_path, ["untracked.log"], 'exclude = ["b.log"]').left_behind
+    files = find(tmp_path, ["new.txt", "pkg/__init__.py", "pkg/out.json"], 'exclude = ["b.log"]').undeclared
 
-    assert set(files.sources) == {"README.md", "a.log", "docs/deep/a.txt", "models/README.md"}
+    assert set(files.sources) - {"recipe.toml"} == {
+        "README.md",
+        "a.log",
+        "docs/deep/a.txt",
+        "models/README.md",
+        "new.txt",
+    }
+    assert set(files.untracked) == {"pkg/out.json"}
     assert files.among({"docs", "README.md", "other"}) == {"docs/deep/a.txt", "README.md"}
     assert files.in_listed({"", "models"}) == {"a.log", "models/README.md"}

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from freezer.build.app.left_behind import LeftBehind
+from freezer.build.app.undeclared import Undeclared
 from freezer.crash.observation import Observation
 from freezer.manifest.model import Case
 from freezer.smoke.session import BundleSession
@@ -30,16 +30,29 @@ def test_only_an_app_that_takes_something_from_the_file_fails(tmp_path, monkeypa
 
         monkeypatch.setattr(BundleSession, "run", untraced)
     source = write(tmp_path, {"project/rates.log": "7"}) / "project/rates.log"
-    files = LeftBehind.of(source.parent, {"rates.log": str(source)}, {"{name}.log"}, {""})
+    files = Undeclared.of(source.parent, {"rates.log": str(source)}, {"{name}.log"}, {""})
 
-    result = verdict(make_bundle(tmp_path / "app", script, Case("run", allow_system=True)), left_behind=files)
+    result = verdict(make_bundle(tmp_path / "app", script, Case("run", allow_system=True)), undeclared=files)
 
-    assert (result.outcome, result.needs_left_behind) == (outcome, outcome == "failed")
+    assert (result.outcome, result.needs_decision) == (outcome, outcome == "failed")
 
 
 @pytest.mark.parametrize("argument", [".", "inputs"])
 def test_what_lies_in_a_folder_that_the_case_names_is_the_customers(tmp_path, argument):
     source = write(tmp_path, {"a.md": "text"}) / "a.md"
-    files = LeftBehind.of(tmp_path, {"inputs/a.md": str(source)}, {"*.md"}, {""})
+    files = Undeclared.of(tmp_path, {"inputs/a.md": str(source)}, {"*.md"}, {""})
     bundle = make_bundle(tmp_path / "app", "cat inputs/*.md || true", Case("run", (argument,), allow_system=True))
-    assert verdict(bundle, left_behind=files).outcome == "passed"
+    assert verdict(bundle, undeclared=files).outcome == "passed"
+
+
+def test_a_secret_is_not_tried(tmp_path):
+    files = Undeclared.of(tmp_path, {".env": str(write(tmp_path, {".env": "A=1"}) / ".env")}, (), {""})
+    bundle = make_bundle(tmp_path / "app", "cat .env || true", Case("run", allow_system=True))
+    assert verdict(bundle, undeclared=files).outcome == "passed"
+
+
+def test_an_untracked_file_that_ships_and_that_the_app_writes_is_the_developers(tmp_path):
+    files = Undeclared(tmp_path, untracked={"pkg/history": str(tmp_path / "pkg/history")})
+    case, shipped = Case("run", allow_system=True), {"pkg/history": "my query"}
+    result = verdict(make_bundle(tmp_path / "app", "echo a >> pkg/history", case, files=shipped), undeclared=files)
+    assert result.outcome == "failed" and "writes to pkg/history" in result.cause

@@ -97,19 +97,25 @@ class _Solver:
         return await self._solve_with(base, [*asked, *optional], old)
 
     async def _with_exported(self, specs: list[str], exported: list[str], known: list[RepoDataRecord]) -> list[str]:
-        """Each exported package as closely as it fits: its build, or else its version, or else any version."""
+        """Each exported package as closely as it fits: its build, its version, its minor version, or any version."""
         records: dict[str, list[RepoDataRecord]] = {}
         for record in known:
             records.setdefault(record.name.normalized, []).append(record)
-        versions = [f"{spec_name(spec)} =={exported_version(spec)}" for spec in exported]
         names = [spec_name(spec) for spec in exported]
+        # What the app imports counts for more than the system libraries, whose old versions would rule it out.
+        for_python = [spec for spec in exported if spec.rpartition("=")[2].startswith("py")]
+        rounds = []
+        for group in (for_python, [spec for spec in exported if spec not in for_python]):
+            versions = {spec_name(spec): exported_version(spec) or "" for spec in group}
+            rounds.append([f"{name} =={version}" for name, version in versions.items()])
+            rounds.append([f"{name} {'.'.join(version.split('.')[:2])}.*" for name, version in versions.items()])
 
         def offered(wishes: list[str]) -> list[str]:
             return [wish for wish in wishes if any(map(rattler.MatchSpec(wish).matches, records[spec_name(wish)]))]
 
         # Each round adds to the one before. Any glibc will do for a name, so that none is lost for needing a newer one.
         specs = await replace(self, glibc=_ANY_GLIBC)._fitting(specs, names, [])
-        for wishes in (versions, exported):
+        for wishes in (*rounds, exported):
             specs = await self._fitting(specs, offered(wishes), [])
         return specs
 

@@ -134,6 +134,14 @@ def test_an_export_from_another_system_keeps_its_versions_and_names_what_differs
     assert warning.endswith("jq is 1.8, not 1.6, vc is missing.")
 
 
+def test_an_exported_python_package_counts_for_more_than_a_system_library(channel):
+    for version in ("1.0", "2.0"):
+        channel.add("sox", version)
+    channel.add("arrays", "1.26.3", depends=["sox >=2"])
+    channel.add("arrays", "2.0")
+    assert channel.lock("sox=1.0=h1", "arrays=1.26.4=py311_0").versions(host_platform())["arrays"] == "1.26.3"
+
+
 def test_an_exported_build_is_kept(channel):
     for build in ("mkl", "openblas"):
         channel.add("libblas", build=build)

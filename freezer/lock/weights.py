@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from posixpath import basename, dirname, join, splitext
 
@@ -54,6 +54,8 @@ _USUAL_PRECISIONS = (
     "q8_0",
     "f16",
 )  # best first; "" is the one that loads unasked
+_BACKENDS = {"onnx": "onnxruntime", "openvino": "openvino"}  # of sentence-transformers, which needs torch all the same
+_BACKEND = re.compile(r"""backend\s*=\s*["'](onnx|openvino)["']""")
 _VARIANT = re.compile(r"""variant\s*=\s*["'](\w+)["']\s*[,)]""")
 
 
@@ -80,6 +82,8 @@ def default_files(files: Sequence[str], runtime: str | None = None, source: str 
     """
     useful = [name for name in files if not _NEVER.fullmatch(name)]
     named = _named(useful, source)
+    for other in {_BACKENDS[name] for name in _BACKEND.findall(source)} if runtime in ("torch", "pytorch") else ():
+        named.update(default_files(files, other, source))
     if any(name.endswith(".gguf") for name in named):  # the others are the same model, quantized differently
         useful = [name for name in useful if not name.endswith(".gguf") or basename(name).startswith("mmproj")]
     if "model_index.json" in useful:  # diffusers loads the folders, and the same weights lie beside them as one file
@@ -89,10 +93,13 @@ def default_files(files: Sequence[str], runtime: str | None = None, source: str 
     native = [name for name in useful if not _EXPORT_FOLDER.search(name)]
     if loaded and "safetensors" not in loaded:
         folders = {dirname(name) for name in useful if _format(name) in ranks}
+        parts = {basename(_part(name)) for name in useful if _format(name) in ranks}
         useful = [
             name
             for name in useful
-            if _format(name) in ranks or (_format(name) is None and (name in native or dirname(name) in folders))
+            if _format(name) in ranks
+            or (_format(name) is None and (name in native or dirname(name) in folders))
+            or (name in native and _is_accessory(name, parts))
         ]
     elif any(_format(name) is not None for name in native):
         useful = native
@@ -116,6 +123,12 @@ def default_files(files: Sequence[str], runtime: str | None = None, source: str 
         return has_twin or not name.endswith((".pt", ".pth", ".bin")) or bool(_MAIN_WEIGHTS.fullmatch(basename(name)))
 
     return sorted(named.union(name for name in useful if name not in weights or not is_spare(name)))
+
+
+def _is_accessory(name: str, parts: Collection[str]) -> bool:
+    """Such as voices/anna.bin: named like weights, and no other form of one of the model's `parts`."""
+    is_weights = _MAIN_WEIGHTS.fullmatch(basename(name)) or basename(_part(name)) in parts
+    return "/" in name and name.endswith((".bin", ".pt", ".pth")) and not is_weights
 
 
 def _named(files: Sequence[str], source: str) -> set[str]:

@@ -78,6 +78,16 @@ def test_the_weights_are_those_that_the_app_can_load(runtime, source, kept):
     assert default_files(files.split(), runtime, source) == sorted(["config.json", *kept.split()])
 
 
+def test_voices_are_no_spare_form_of_the_weights():
+    kept = ["onnx/model.onnx", "voices/anna.bin"]
+    assert default_files([*kept, "kokoro.pth", "encoder/pytorch_model.bin"], "onnxruntime") == kept
+
+
+def test_the_backend_that_the_source_asks_for_gets_its_weights():
+    files = ["model.safetensors", "onnx/model.onnx"]
+    assert default_files([*files, "onnx/model_O2.onnx"], "torch", 'SentenceTransformer(name, backend="onnx")') == files
+
+
 def test_the_lock_changes_format_with_the_runtime_and_keeps_its_commit(world, hub):
     publish(world.index, "onnxruntime", "1")
     assert world.lock(world.recipe(more=MODEL)).models[0].files == ("config.json", "model.safetensors")

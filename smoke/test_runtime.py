@@ -309,3 +309,13 @@ def test_a_missing_interpreter_is_named(bundle, tmp_path):
     (copy / bundle.manifest["python"]).unlink()
 
     assert "_internal/bin/python: No such file" in Bundle(copy).run().stderr
+
+
+@pytest.mark.usefixtures("prelocked")
+def test_a_virtual_environment_of_copies_uses_the_bundles_libraries(project):
+    code = "import pyexpat, ssl; print('plug-in runs')"
+    app = (
+        f"import subprocess, venv\nvenv.create('plug')\nsubprocess.run(['plug/bin/python', '-c', {code!r}], check=True)"
+    )
+    recipe = 'app = { name = "host", entry = "app.py" }\nsmoke = [{ stdout-contains = "plug-in runs" }]'
+    assert project.write({"app.py": app, "recipe.toml": recipe}).try_build().report["cases"][0]["outcome"] == "passed"

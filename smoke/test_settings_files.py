@@ -17,6 +17,9 @@ def main():
     print(Settings(), JsonConfigSettingsSource(Settings)(), dotenv.dotenv_values(".env")["NAME"])
     dotenv.load_dotenv()
     print(os.environ["NAME"])
+    if os.path.basename(os.getcwd()) == "saving":
+        dotenv.set_key(".env", "NAME", "saved")
+        print(*dotenv.dotenv_values(".env").values())
 """
 RECIPE = """
 app = { name = "demo", entry = "demo_app.cli:main", ship-source = false }
@@ -35,7 +38,8 @@ HIDDEN = pytest.param('backend = "nuitka"\nhide-source = true', marks=pytest.mar
 @pytest.mark.parametrize("build", ["", pytest.param("onefile = true", marks=pytest.mark.slow), HIDDEN])
 def test_settings_files_are_found_from_any_folder(project, tmp_path, build):
     bundle = project.write(FILES | {"recipe.toml": f"{RECIPE}[build]\n{build}"}).build("--no-smoke")
-    customer = Project(tmp_path / "customer").write({"empty/": "", "own/.env": "NAME=theirs"}).folder
+    customer = Project(tmp_path / "customer").write({"empty/": "", "saving/": "", "own/.env": "NAME=theirs"}).folder
 
     assert printed(bundle.run(cwd=customer / "empty")) == "greeting='hi' name='ours' {'a': 1} ours\nours\n"
     assert printed(bundle.run(cwd=customer / "own")) == "greeting='hi' name='theirs' {'a': 1} theirs\nours\n"
+    assert printed(bundle.run(cwd=customer / "saving")).endswith("\nhi saved\n")

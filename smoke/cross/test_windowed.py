@@ -44,6 +44,11 @@ def flood():
         print("x" * 100_000)
     print("last line")
 
+def plug_in():
+    import subprocess, tempfile, venv
+    venv.create(folder := tempfile.mkdtemp())
+    print("plug-in", subprocess.call([folder + "/Scripts/python.exe", "-c", "import ssl"]))
+
 def window():
     import tkinter
     root = tkinter.Tk()
@@ -92,6 +97,11 @@ def display():
     with subprocess.Popen(["Xvfb", "-displayfd", "1"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         yield f":{server.stdout.readline().decode().strip()}"
         server.terminate()
+
+
+def test_it_can_make_a_virtual_environment(customer):
+    customer.finish("plug_in")
+    assert "plug-in 0" in customer.text("console-output.log")
 
 
 def test_output_goes_to_a_log_of_bounded_size(customer):

@@ -56,6 +56,7 @@ def install(bundle: Bundle) -> None:
         adapt("huggingface_hub._snapshot_download", "hub", "adapt_snapshots", bundle)
         adapt("huggingface_hub.hf_api", "hub", "adapt_revisions", bundle)
     adapt("transformers.utils.import_utils", "import_structure", "adapt", bundle.internal)
+    adapt("venv", "plug_ins", "adapt_venv")
     adapt("dotenv.main", "settings_files", "adapt_dotenv", bundle)
     adapt("pydantic_settings.sources", "settings_files", "adapt_pydantic", bundle)
 

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from .. import links
 from ..layout import Bundle
 
 
@@ -59,6 +60,18 @@ def adapt_dotenv(main: Any, bundle: Bundle) -> None:
             dotenv_path = shipped
         initialise(self, dotenv_path, *arguments, **keywords)
 
+    def from_shipped(edit: Any) -> Any:
+        """A new file with only that key would hide all the others."""
+
+        @functools.wraps(edit)
+        def edit_a_copy(dotenv_path: Any, *arguments: Any, **keywords: Any) -> Any:
+            if (shipped := _shipped(bundle, dotenv_path)) and not os.path.exists(dotenv_path):
+                links.copy_file(shipped, os.path.join(os.getcwd(), dotenv_path))
+            return edit(dotenv_path, *arguments, **keywords)
+
+        return edit_a_copy
+
+    main.set_key, main.unset_key = from_shipped(main.set_key), from_shipped(main.unset_key)
     main.find_dotenv, main.DotEnv.__init__ = find_dotenv, initialise_with_shipped
 
 

@@ -11,6 +11,7 @@ import webencodings  # type: ignore[import-untyped]
 from freezer.base.errors import UsageError
 
 _URL_CREDENTIALS = re.compile(r"(https?://|\w://(?=[^/\s:@]*:))[^/\s]*@")
+_OF_A_MODEL = re.compile(r"(?i)TOKENIZ|(?<![A-Z])(MAX|MIN|NUM|N)_(\w+_)?TOKENS")
 _SECRET_NAME = re.compile(
     r"(?i)TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_|API|ACCESS)KEY($|_)|(^|_)(AUTH|PASS|PAT)($|_)|_PWD?$"
 )
@@ -44,7 +45,7 @@ def without_credentials(text: str) -> str:
 
 def is_secret_name(variable: str) -> bool:
     """Whether a variable's name says that it holds a credential."""
-    return _SECRET_NAME.search(variable) is not None
+    return _SECRET_NAME.search(_OF_A_MODEL.sub("", variable)) is not None
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

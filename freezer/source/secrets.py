@@ -97,7 +97,7 @@ def holds_token(path: str | Path) -> bool:
 
 def holds_secret(text: str) -> bool:
     """Whether arguments, a setting or an input look as if they held a token or a password."""
-    settings = (name.replace("-", "_") for name in _SETTING.findall(text) if "tokenizer" not in name.lower())
+    settings = (name.replace("-", "_") for name in _SETTING.findall(text))
     has_token = bool(_TOKEN.search(text) or _LOGIN.search(text))
     return has_token or without_credentials(text) != text or any(map(is_secret_name, settings))
 

@@ -82,7 +82,8 @@ def test_init_keeps_no_part_of_a_secret_argument():
     words = ["--api-key", "c2VjcmV0c2VjcmV0MQ==", "--password=ab=cdefgh", "--passphrase", "horse", "--size=3"]
     kept = ["--api-key", "...", "--password=...", "--passphrase", "...", "--size=3"]
     assert _without_secrets(words, Caution()) == kept
-    assert all(map(is_secret_name, ["DB_PWD", "GPG_PASSPHRASE", "ACCESSKEY"])) and not is_secret_name("PWD")
+    assert all(map(is_secret_name, ["DB_PWD", "GPG_PASSPHRASE", "ACCESSKEY", "BOT_TOKENS", "TOKENIZER_API_KEY"]))
+    assert not any(map(is_secret_name, ["PWD", "TOKENIZERS_PARALLELISM", "MAX_NEW_TOKENS"]))
 
 
 def test_a_checkout_is_refused_without_git(repository, monkeypatch):

@@ -13,6 +13,10 @@ from freezer.diagnose.stacks import dump_facts
 
 _LONGEST_FACT = 300
 _LIBRARY = re.compile(r"\.(?:so(?:\.\d{1,4}){0,3}|dll|dylib)$")
+_PERSONAL = re.compile(
+    r"[/\\](?:Users|home)[/\\].{1,100}[/\\](?:Desktop|Documents|Downloads|Pictures|Videos|Music)[/\\]"
+)
+_FROZEN = re.compile(r"[/\\](?:_internal|_MEI\w+|dist|[^/\\]+\.dist)[/\\]")
 
 
 def gather(
@@ -33,6 +37,7 @@ def gather(
     if "path" in facts:
         facts["path"] = facts["path"].replace("\\\\", "\\")
         facts["owner_package"] = package_around(facts["path"], before, facts["raiser"])
+        facts["personal"] = "yes" if _PERSONAL.search(facts["path"]) and not _FROZEN.search(facts["path"]) else ""
         facts["binary"] = "yes" if _LIBRARY.search(facts["path"]) else ""
     if "carried" in facts:  # a library that its Python package carries
         facts["owner_package"] = facts["raiser"]

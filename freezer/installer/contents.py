@@ -60,6 +60,11 @@ class Version:
         """Whether it is one of the files that nobody changes on purpose."""
         return path.startswith(_PRIVATE) or path in self.programs
 
+    def taskbar_id(self, program: str) -> str | None:
+        """What a windowed program calls itself on Windows: see runtime/protocol.py."""
+        name = f"{self.name}.{program.removesuffix('.exe')}".replace(" ", "-")[-128:]
+        return name if program in self.windowed else None
+
     def target_of(self, path: str) -> str | None:
         """Data targets nest, and the innermost counts."""
         return next((each for each in (path, *parents(path)) if each in self.targets), None)

@@ -14,11 +14,13 @@ import pytest
 
 from freezer.base.progress import Progress
 from freezer.installer import linux, staging, store
+from freezer.installer.contents import Version
 from freezer.installer.errors import SetupError
 from freezer.installer.setup import drivers
 from freezer.installer.setup.web import Web
 from freezer.manifest import read_manifest
 from freezer.manifest.model import INITIAL_DATA, MANIFEST_NAME, DataTarget
+from freezer.runtime.protocol import taskbar_id
 from freezer.verify.contents import check_contents
 from tests.installer.publisher import DATA, LIBRARY, Unfrozen, run_setup, tree
 from tests.smoke.bundles import write
@@ -379,3 +381,10 @@ def test_a_kill_at_any_moment_loses_nothing(customer, monkeypatch, action):
         customer.assert_is_built(without=("voices", "db"))
         assert action == "install" or (customer.app / "db/a.db").read_text() == "rows"
     assert len(seen) == 2
+
+
+def test_a_shortcut_has_the_id_that_its_windowed_program_gives_itself():
+    version = Version.empty("my app")
+    version.windowed = ["the viewer.exe"]
+    assert version.taskbar_id("the viewer.exe") == taskbar_id("my app", "the viewer")
+    assert version.taskbar_id("tool.exe") is None

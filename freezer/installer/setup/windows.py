@@ -30,6 +30,9 @@ _OWN_CONSOLE = "CONIN$"
 _START_MENU = 2  # CSIDL_PROGRAMS
 _SHELL_LINK, _SHELL_LINK_FACE, _FILE_FACE = "00021401", "000214F9", "0000010B"
 _QUERY, _RELEASE, _SAVE, _SET_FOLDER, _SET_PATH = 0, 2, 6, 9, 20  # places in those interfaces' tables
+_PROPERTY_STORE = bytes.fromhex("eb8e6d88f28c46448d02cdba1dbdcf99")  # the interface's id, as it lies in memory
+_TASKBAR_ID = bytes.fromhex("55284c9f799f394ba8d0e1d42de1d5f305000000")  # the key System.AppUserModel.ID
+_SET_VALUE, _COMMIT, _TEXT = 6, 7, 31
 _DELETE_AFTER = (2, 6, 30)  # seconds, about; the bootloader outlasts this process by a moment
 
 
@@ -152,7 +155,7 @@ def add_entries(version: Version, folder: str, *, shortcuts: bool) -> None:
         winreg.SetValueEx(key, _SHORTCUTS, 0, winreg.REG_MULTI_SZ, list(links))
     for link, target in links.items():
         os.makedirs(menu.value, exist_ok=True)
-        _make_shortcut(link, target)
+        _make_shortcut(link, target, version.taskbar_id(os.path.basename(target)))
 
 
 def remove_entries(name: str, folder: str) -> None:
@@ -176,7 +179,7 @@ def _value(app: str, name: str) -> object:
         return None
 
 
-def _make_shortcut(link: str, target: str) -> None:
+def _make_shortcut(link: str, target: str, taskbar_id: str | None) -> None:
     """It starts the program in the user's home: Windows cannot replace a folder that a program stands in."""
     ole = ctypes.oledll.ole32
     ole.CoInitialize(None)
@@ -185,12 +188,27 @@ def _make_shortcut(link: str, target: str) -> None:
         ole.CoCreateInstance(_guid(_SHELL_LINK), None, 1, _guid(_SHELL_LINK_FACE), ctypes.byref(shortcut))
         _call(shortcut, _SET_PATH, ctypes.c_wchar_p(target))
         _call(shortcut, _SET_FOLDER, ctypes.c_wchar_p(os.path.expanduser("~")))
+        if taskbar_id:
+            with contextlib.suppress(OSError):  # the shortcut works without
+                _set_taskbar_id(shortcut, taskbar_id)
         _call(shortcut, _QUERY, _guid(_FILE_FACE), ctypes.pointer(file))
         _call(file, _SAVE, ctypes.c_wchar_p(link), ctypes.c_int(1))
     finally:
         for each in filter(None, (file, shortcut)):
             _call(each, _RELEASE)
         ctypes.windll.ole32.CoUninitialize()
+
+
+def _set_taskbar_id(shortcut: ctypes.c_void_p, name: str) -> None:
+    """Or a pinned shortcut and the app's window would each have a button."""
+    store, text = ctypes.c_void_p(), ctypes.create_unicode_buffer(name)
+    value = (ctypes.c_uint64 * 3)(_TEXT, ctypes.addressof(text))
+    _call(shortcut, _QUERY, ctypes.c_char_p(_PROPERTY_STORE), ctypes.pointer(store))
+    try:
+        _call(store, _SET_VALUE, ctypes.c_char_p(_TASKBAR_ID), ctypes.pointer(value))
+        _call(store, _COMMIT)
+    finally:
+        _call(store, _RELEASE)
 
 
 def _guid(first: str) -> ctypes.c_char_p:

@@ -1,6 +1,7 @@
 """Second runs, which show whether a result depends on this machine, the starting folder or a file that is absent."""
 
 import os
+import posixpath
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -83,7 +84,9 @@ def _check_undeclared(
 ) -> CaseResult:
     """An app that reads a file only if it exists can pass its case with another result."""
     seen, folders = first.observed, {"", *session.in_bundle(first.observed.read)}
-    sought = files.among(session.in_bundle(seen.missing)) | files.in_listed(folders) if seen.traced else files.hinted
+    by_name = files.among(session.in_bundle(seen.missing)) if seen.traced else files.hinted - files.searched
+    by_search = files.in_listed(folders) if seen.traced else files.searched
+    sought = {*by_name, *(by_search - _more_inputs(by_search, case))}
     written = session.in_bundle(seen.written)
     if outputs := [files.as_written(path) for path in sorted(written.intersection(files.untracked))]:
         cause = (
@@ -118,6 +121,16 @@ def _undecided(result: CaseResult, cause: str) -> CaseResult:
 
 def _is_given(path: str, names: Collection[str], case: Case) -> bool:
     return any(is_within(path, name) for name in names) or (_is_about_folder(case) and not is_within(path, INTERNAL))
+
+
+def _more_inputs(found: Collection[str], case: Case) -> set[str]:
+    """An app that searches for its inputs, as with *.png, finds the project's other such files too."""
+
+    def kind(path: str) -> tuple[str, str]:
+        return posixpath.dirname(path), posixpath.splitext(path)[1]
+
+    kinds = set(map(kind, set(case.files).difference(_named_paths(case))))
+    return {path for path in found if kind(path) in kinds}
 
 
 def _is_about_folder(case: Case) -> bool:
@@ -182,6 +195,8 @@ def _check_other_folder(
 def _did_without(session: BundleSession, case: Case, first: Run, second: Run, named: list[str]) -> str | None:
     """An app that reads a file only if it exists can pass its case with another result."""
     lost = session.in_bundle(first.observed.read - second.observed.read) & _own_files(session.manifest)
+    by_name = set(map(os.path.basename, second.observed.missing))
+    lost -= _more_inputs([name for name in lost if os.path.basename(name) not in by_name], case)
     unread = sorted(name for name in lost if not any(is_within(name, word) for word in (*named, *case.files)))
     if not unread or first.stdout_sha256 == second.stdout_sha256:
         return None

@@ -4,7 +4,7 @@ import pytest
 
 from freezer.build.app.undeclared import Undeclared
 from freezer.crash.observation import Observation
-from freezer.manifest.model import Case
+from freezer.manifest.model import CASE_FILES, Case
 from freezer.smoke.session import BundleSession
 from tests.smoke.bundles import make_bundle, verdict, write
 
@@ -56,3 +56,14 @@ def test_an_untracked_file_that_ships_and_that_the_app_writes_is_the_developers(
     case, shipped = Case("run", allow_system=True), {"pkg/history": "my query"}
     result = verdict(make_bundle(tmp_path / "app", "echo a >> pkg/history", case, files=shipped), undeclared=files)
     assert result.outcome == "failed" and "writes to pkg/history" in result.cause
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome"), [("cat *.txt", "passed"), ("cat input.txt notes.txt || true", "failed")]
+)
+def test_what_a_search_for_the_cases_inputs_also_finds_is_not_needed(tmp_path, script, outcome):
+    source = write(tmp_path, {"notes.txt": "mine"}) / "notes.txt"
+    files = Undeclared.of(tmp_path, {"notes.txt": str(source)}, {"*.txt"}, {""})
+    case = Case("run", files=("input.txt",), allow_system=True)
+    bundle = make_bundle(tmp_path / "app", script, case, files={f"{CASE_FILES}/0/input.txt": "theirs"})
+    assert verdict(bundle, undeclared=files).outcome == outcome

@@ -8,7 +8,7 @@ import pytest
 
 from freezer.base.progress import Progress
 from freezer.cli import main
-from freezer.manifest.model import Case
+from freezer.manifest.model import CASE_FILES, Case
 from freezer.smoke.trials import OutOfTime, Trials
 from freezer.workflows.passes import recorded_pass
 from freezer.workflows.smoke import SmokeOptions, smoke
@@ -74,10 +74,16 @@ def test_a_bundle_of_the_first_protocol_runs_no_trial(tmp_path):
 @needs_namespaces
 @pytest.mark.parametrize(
     ("script", "outcome"),
-    [("cat limit.txt", "failed"), ("cat limit.txt || echo 0.5", "failed"), ('cat "${0%/*}/limit.txt"', "passed")],
+    [
+        ("cat limit.txt", "failed"),
+        ("cat limit.txt || echo 0.5", "failed"),
+        ('cat "${0%/*}/limit.txt"', "passed"),
+        ("cat *.txt", "passed"),  # it searches for its inputs
+    ],
 )
 def test_an_app_has_to_find_its_files_from_any_folder(tmp_path, script, outcome):
-    bundle = make_bundle(tmp_path, script, Case("run"), files={"limit.txt": "0.9"})
+    files = {"limit.txt": "0.9", f"{CASE_FILES}/0/input.txt": "7"}
+    bundle = make_bundle(tmp_path, script, Case("run", files=("input.txt",)), files=files)
     manifest = json.loads((bundle / "freezer-manifest.json").read_text())
     entry = {"size": 3, "sha256": "0" * 64, "layer": "program", "owner": "app"}
     manifest["files"] = {"limit.txt": entry, "app": entry | {"owner": "freezer"}}

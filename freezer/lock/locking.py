@@ -186,6 +186,8 @@ def _without(lock: Lock, upgrade: Upgrade) -> Lock:
 def lock_changes(old: Lock | None, new: Lock, platform: Platform) -> tuple[str, ...]:
     """One line for each thing that differs, such as "numpy 2.4.5 -> 2.4.6"."""
     before, after = _versions(old, platform) if old else {}, _versions(new, platform)
+    hashes = {pin.name: set(pin.hashes) for pin in old.packages_on(platform)} if old else {}
+    replaced = {pin.name for pin in new.packages_on(platform) if not hashes.get(pin.name, set()) >= set(pin.hashes)}
     changes = []
     for name in sorted(before.keys() | after.keys()):
         if name not in before:
@@ -194,6 +196,8 @@ def lock_changes(old: Lock | None, new: Lock, platform: Platform) -> tuple[str, 
             changes.append(f"removed {name} {before[name]}")
         elif before[name] != after[name]:
             changes.append(f"{name} {before[name]} -> {after[name]}")
+        elif name in replaced:
+            changes.append(f"{name} {after[name]}: another file")
     return tuple(changes)
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from freezer.base.progress import Progress
+from freezer.cache.store import Cache
 from freezer.lock.locking import ensure_lock
 from freezer.lock.tags import marker_for
 from freezer.python.install import app_environment
@@ -172,7 +173,8 @@ class World(Progress):
         return OwnToolchain(Target(platform or host_platform(), "{}.{}".format(*sys.version_info)))
 
     def requested(self, recipe):
-        return {one.name: one for one in packages_for(recipe, self.lock(recipe), self.toolchain())}
+        packages = packages_for(recipe, self.lock(recipe), self.toolchain(), Cache(self.root / "cache"))
+        return {one.name: one for one in packages}
 
     def install(self, recipe, offline=False, toolchain=None):
         self.installs += 1

@@ -8,11 +8,13 @@ import pytest
 
 from freezer.base.errors import BuildError, UsageError
 from freezer.lock.lockfile import Lock
+from freezer.lock.locking import lock_changes
 from freezer.lock.uv import explain_failure
 from freezer.python.environment import Environment
 from freezer.python.install import tool_environment_for
 from freezer.python.interpreter import find_interpreter
 from freezer.target import WINDOWS_X86_64
+from freezer.target.host import host_platform
 from tests.lock import channel
 from tests.lock.world import BACKEND, LINUX, WINDOWS, project, publish, serving, wheel
 
@@ -32,6 +34,19 @@ def test_an_environment_can_be_moved_and_lists_its_files(world):
         *(f"alpha-1.dist-info/{name}" for name in ("METADATA", "RECORD", "WHEEL")),
     }
     assert files["../../libalpha.so"] == hashlib.sha256(b"native").hexdigest()
+
+
+@pytest.mark.parametrize(("option", "make"), [("--find-links", wheel), ("--extra-index-url", publish)])
+def test_a_wheel_that_was_built_again_in_the_projects_folder_is_not_taken_from_the_cache(world, option, make):
+    recipe = world.recipe([f"{option} wheels", "alpha"])
+    make(world.app / "wheels", "alpha", "1")
+    before = world.requested(recipe)
+    make(world.app / "wheels", "alpha", "1", code="changed = True")
+    with pytest.raises(BuildError, match="has changed"):
+        world.requested(recipe)
+    old, new = world.lock(recipe), world.lock(recipe, upgrade=("alpha",))
+    assert lock_changes(old, new, host_platform()) == ("alpha 1: another file",)
+    assert world.requested(recipe) != before
 
 
 def test_a_changed_wheel_is_refused_even_after_locking_again(world):

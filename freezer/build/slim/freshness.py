@@ -7,15 +7,15 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from freezer.base.files import digest_of, hash_file
+from freezer.base.files import digest_of
 from freezer.base.progress import Progress
 from freezer.base.text import decode
 from freezer.build.app.files import AppFiles
 from freezer.build.cases import inputs_of, is_private
 from freezer.build.data.files import FoundData
 from freezer.build.slim.file import Recording, Slim, listed_as, slim_path
+from freezer.cache.digests import remembered_hash
 from freezer.cache.layer import Layer
-from freezer.cache.stamps import UNKNOWN, lasting_stamp
 from freezer.cache.store import Cache
 from freezer.recipe import Recipe
 from freezer.source.tree import SourceTree
@@ -67,12 +67,9 @@ def inputs_fingerprint(paths: Collection[str], files: Mapping[str, str], cache: 
 
 def _content(source: str, cache: Cache) -> str:
     """The same in a checkout with other line ends."""
-    if (status := os.stat(source)).st_size <= _LARGEST_READ:
+    if os.path.getsize(source) <= _LARGEST_READ:
         return digest_of(Path(source).read_bytes().replace(b"\r\n", b"\n"))
-    if (stamp := lasting_stamp(status, max(status.st_mtime_ns, status.st_ctime_ns))) == UNKNOWN:
-        return hash_file(source)
-    entry = cache.entry_path("digests", os.path.abspath(source), stamp)
-    return (cache.entry(entry, lambda folder: (folder / "sha256").write_text(hash_file(source))) / "sha256").read_text()
+    return remembered_hash(source, cache)
 
 
 def contents_fingerprint(wheel: Layer[object]) -> str:

@@ -78,6 +78,14 @@ def project_sources(requirements: Requirements, trees: Iterable[Path], *, offlin
     return ProjectSources(ways, declared.pinned, (*requirements.urls(), *declared_urls(files)))
 
 
+def own_folders(requirements: Requirements) -> list[Path]:
+    """The project's find-links and indexes that lie on this machine."""
+    written, declared = requirements.sources(Sources()), declared_indexes(requirements.project)
+    indexes = [*declared.searched, *(index for tied in declared.pinned.values() for index in tied)]
+    urls = (*written.find_links, written.index, *written.extra_indexes, *declared.links, *(one.url for one in indexes))
+    return [folder for folder in map(local_path, urls) if folder]
+
+
 def require_readable(requirements: Requirements, sources: Sources, *, offline: bool) -> None:
     """Before locking. Installing can do without, since hashes guard it."""
     danger = "so a public namesake could be locked in place of one of its packages"

@@ -52,7 +52,7 @@ class Environments:
         from_conda = self._from_conda
         wheels = [
             replace(one, identity=digest_of(one.identity, self.built[one.name])) if one.name in self.built else one
-            for one in packages_for(self.recipe, self.lock, self.toolchain)
+            for one in packages_for(self.recipe, self.lock, self.toolchain, self.context.cache)
             if one.name not in from_conda
         ]
         return (*wheels, *(RequestedPackage(name, one.version, one.identity) for name, one in from_conda.items()))

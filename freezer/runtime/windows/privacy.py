@@ -8,6 +8,7 @@ from . import api
 _THIS_PROCESS_TOKEN, _QUERY, _USER = -1, 8, 1
 _FILE, _OWNER, _ACCESS_LIST, _NOT_INHERITED = 1, 1, 4, 0x80000000
 _SYSTEM, _ADMINISTRATORS = "S-1-5-18", "S-1-5-32-544"
+_OUTGROWN, _TRIES = 122, 50  # ERROR_INSUFFICIENT_BUFFER
 
 
 def make_private(folder: str) -> None:
@@ -57,7 +58,7 @@ def _state_of(folder: str) -> "tuple[str, bool]":
     """Its owner, and whether it has stopped inheriting rights."""
     owner, descriptor, control = api.Buffer(8), api.Buffer(8), api.Buffer(2)
     parts = _OWNER | _ACCESS_LIST
-    if api.call("advapi32.GetNamedSecurityInfoW", folder, _FILE, parts, owner, None, None, None, descriptor):
+    if _error_of("advapi32.GetNamedSecurityInfoW", folder, _FILE, parts, owner, None, None, None, descriptor):
         return "", False
     api.call("advapi32.GetSecurityDescriptorControl", descriptor.number(), control, api.Buffer(4))
     state = _sid_text(owner.number()), bool(control.number(0, 2) & 0x1000)
@@ -70,6 +71,14 @@ def _close(folder: str, descriptor: int) -> None:
     rights = api.Buffer(8)
     api.call("advapi32.GetSecurityDescriptorDacl", descriptor, api.Buffer(4), rights, api.Buffer(4))
     parts = _ACCESS_LIST | _NOT_INHERITED
-    if api.call("advapi32.SetNamedSecurityInfoW", folder, _FILE, parts, None, None, rights.number(), None):
+    if _error_of("advapi32.SetNamedSecurityInfoW", folder, _FILE, parts, None, None, rights.number(), None):
         raise OSError(0, f"{folder} cannot be closed to other users")
     api.call("advapi32.SetFileSecurityW", folder, _ACCESS_LIST, descriptor)  # Wine has added the parent's rights again
+
+
+def _error_of(name: str, *arguments: "int | str | api.Buffer | None") -> int:
+    """Wine reads a folder's rights in two steps, and fails if another thread or process sets them in between."""
+    for _ in range(_TRIES):
+        if (error := api.call(name, *arguments)) != _OUTGROWN:
+            break
+    return error

@@ -13,6 +13,7 @@ from freezer.base.text import listed
 from freezer.build.app.undeclared import Undeclared
 from freezer.crash.model import Run
 from freezer.manifest.model import INTERNAL, Case, Manifest
+from freezer.sandbox.base_system import base_system
 from freezer.sandbox.environment import SYSTEM_PATH
 from freezer.smoke.coverage import StartCheck, check
 from freezer.smoke.outside import described
@@ -145,7 +146,7 @@ def _rerun_timeout(case: Case, first: Run) -> float:
 def _check_without_borrowed(session: BundleSession, case: Case, result: CaseResult, progress: Progress) -> CaseResult:
     """Without namespaces, the supervisor can still hide what a run took from here."""
     outside = None if result.isolated or case.allow_system else session.outside(session.latest)
-    if outside is None:
+    if outside is None or base_system() is None:  # or else glibc itself would count as borrowed
         return result
     taken = [path for path in outside.borrowed if path not in session.latest.observed.written]
     if not taken:

@@ -122,6 +122,13 @@ def test_without_isolation_what_the_app_cannot_do_without_fails_it(bundle, monke
     assert (case.outcome, case.needs_system, name in case.cause) == ("failed", True, True)
 
 
+def test_on_a_system_of_unknown_layout_glibc_fails_no_case(bundle, monkeypatch):
+    monkeypatch.setenv(SWITCH, "1")
+    for module in ("reruns", "runner", "session"):
+        monkeypatch.setattr(f"freezer.smoke.{module}.base_system", lambda: None)
+    assert_passes(bundle("_internal/opener libm.so.6"))
+
+
 @pytest.mark.parametrize("switch", [pytest.param("0", marks=needs_namespaces), "1"])
 def test_the_libraries_of_the_basic_programs_are_not_the_apps(bundle, monkeypatch, switch):
     monkeypatch.setenv(SWITCH, switch)

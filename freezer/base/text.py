@@ -37,6 +37,8 @@ def read_toml(path: Path, fix: str = "Correct that line.") -> dict[str, Any]:
         return tomli.loads(read_text(path))
     except tomli.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.", fix) from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply to be read.", fix) from None
 
 
 def without_credentials(text: str) -> str:

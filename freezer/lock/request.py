@@ -1,22 +1,29 @@
 """What a recipe asks of its lock. No process starts here, unless a build backend computes the dependencies."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from freezer.base.errors import UsageError
 from freezer.base.progress import Progress
+from freezer.base.text import read_toml
 from freezer.lock.conda import CondaRequest, compiler_for
 from freezer.lock.declared.backend import Backend
 from freezer.lock.declared.changes import Reader, short_digest, stated_dependencies
 from freezer.lock.declared.files import read_requirements
-from freezer.lock.declared.pyproject import indexed_build_requirements, is_pylock, is_script, workspace_root
+from freezer.lock.declared.pyproject import (
+    has_dynamic,
+    indexed_build_requirements,
+    is_pylock,
+    is_script,
+    workspace_root,
+)
 from freezer.lock.declared.sources import project_sources
 from freezer.lock.existing import existing_environment_version
 from freezer.lock.lockfile import Inputs, Lock
 from freezer.lock.requirements import ProjectFiles, Requirements, relative_path
-from freezer.lock.sources import redact
+from freezer.lock.sources import expand_variables, redact
 from freezer.lock.tags import minor
 from freezer.lock.uv import Uv
 from freezer.recipe import Recipe
@@ -87,7 +94,8 @@ def _python(recipe: Recipe, requirements: Requirements, old: Lock | None, reader
     asked = asked or (requirements.conda.python if requirements.conda else None)
     choices = [asked] if asked else [*([old.python] if old else []), "{}.{}".format(*sys.version_info)]
     files = requirements.project
-    if files is None or (not files.is_app and (asked or old)):
+    # A list of requirements has its say until there is a lock, and later too where no backend must run for it.
+    if files is None or (not files.is_app and (asked or (old and not _is_stated(files)))):
         return choices[0]
     allowed = reader.declared(files).pythons
     # Failing those, the nearest to freezer's own: the newest Python often lacks wheels. The newer wins a tie.
@@ -103,9 +111,17 @@ def _python(recipe: Recipe, requirements: Requirements, old: Lock | None, reader
     )
 
 
+def _is_stated(files: ProjectFiles) -> bool:
+    return is_script(files.declaration) or not has_dynamic(files.folder)
+
+
 def _inputs(recipe: Recipe, requirements: Requirements, reader: Reader) -> Inputs:
     files, folder = requirements.project, recipe.folder
-    lines = {need.recorded(folder) for need in requirements.needs}
+    secrets = requirements.secrets()
+    needs = (replace(need, url=redact(expand_variables(need.url), secrets)) for need in requirements.needs)
+    lines = {need.recorded(folder) for need in needs}
+    if files and is_pylock(files.declaration) and (groups := read_toml(files.declaration).get("default-groups")):
+        lines.add(f"default-groups = {groups}")
     for name, value, _ in requirements.options:
         if name in _RECORDED_OPTIONS:
             lines.add(f"--{name} {redact(value)}".strip())

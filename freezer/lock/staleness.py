@@ -1,11 +1,13 @@
 """Whether a lock still answers what its recipe asks."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
-from freezer.lock.lockfile import Lock
+from freezer.lock.lockfile import Lock, LockedPackage
 from freezer.lock.migration import migrated_inputs
 from freezer.lock.models import model_requests, request_of
 from freezer.lock.request import Request
+from freezer.lock.torch import FAMILY
 
 
 def why_stale(lock: Lock, request: Request) -> list[str]:
@@ -29,6 +31,8 @@ def why_stale(lock: Lock, request: Request) -> list[str]:
     reasons += _differences("constraint", before.constraints, after.constraints)
     reasons += _differences("extra", before.extras, after.extras) + _differences("group", before.groups, after.groups)
     reasons += _differences("build requirement", before.build_requirements, after.build_requirements)
+    names = sorted({pin.name for pin in refused_by_hashes(lock, request)})
+    reasons += [f"the hashes of {name} changed" for name in names]
     changed = {entry.rpartition(" (")[0] for entry in set(before.files) ^ set(after.files)}
     reasons += [f"the dependencies in {name} changed" for name in sorted(changed)]
     if before.own_sources < after.own_sources:
@@ -37,6 +41,15 @@ def why_stale(lock: Lock, request: Request) -> list[str]:
         reasons.append("the versions in the plain lock changed")
     asked = (str(request_of(model)) for model in lock.models if not model.needed_by)
     return reasons + _differences("model", asked, map(str, model_requests(request.recipe)))
+
+
+def refused_by_hashes(lock: Lock, request: Request) -> list[LockedPackage]:
+    """The pins whose file the requirements' hashes no longer allow. [torch] device may ask for another build."""
+    given: dict[str, set[str]] = defaultdict(set)
+    for need in (*request.requirements.needs, *request.requirements.constraints):
+        given[need.name].update(need.hashes)
+    pins = (pin for pin in lock.packages if pin.file and not (pin.name in FAMILY and "+" in pin.version))
+    return [pin for pin in pins if pin.hashes and given[pin.name] and given[pin.name].isdisjoint(pin.hashes)]
 
 
 def _differences(kind: str, before: Iterable[str], after: Iterable[str]) -> list[str]:

@@ -77,8 +77,8 @@ def built_project(
 
 def built_identity(
     root: Path, recipe: Recipe, lock: Lock, toolchain: Toolchain, *, offline: bool, progress: Progress
-) -> str:
-    """Of what the folder of a path requirement builds now."""
+) -> tuple[str, str]:
+    """The version of what the folder of a path requirement builds now, and a digest of its files."""
     pins = (pin for pin in lock.packages if pin.source and (recipe.folder / pin.source.path).resolve() == root)
     builders = next((pin.build_constraints for pin in pins if pin.source and pin.source.path), ())
     with (
@@ -86,8 +86,8 @@ def built_identity(
         scratch_folder() as scratch,
     ):
         built = _build(tree_to_build(recipe, root), installer, scratch, NO_VERSION, builders)
-        (name,) = built.versions()
-        return _contents(built, name)
+        ((name, version),) = built.versions().items()
+        return version, _contents(built, name)
 
 
 def _build(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from freezer.base.errors import BuildError
 from freezer.base.text import read_text
-from freezer.lock.conda.environment import is_conda_environment, read_conda_environment
+from freezer.lock.declared.files import read_requirements
 from freezer.recipe import Recipe
 from freezer.runtime import conda_prefix
 
@@ -45,10 +45,8 @@ class CondaActivation:
 
 def declared_variables(recipe: Recipe) -> dict[str, str]:
     """Those of the recipe's environment.yml."""
-    requirements = recipe.environment.requirements
-    if isinstance(requirements, str) and is_conda_environment(recipe.folder / requirements):
-        return dict(read_conda_environment(recipe.folder / requirements).variables)
-    return {}
+    conda = read_requirements(recipe).conda
+    return dict(conda.variables) if conda else {}
 
 
 def activation_of(folder: Path, files: Iterable[str], shell: str) -> CondaActivation:

@@ -23,6 +23,7 @@ from freezer.lock.tags import no_wheel, takes_wheel, uv_platform
 from freezer.lock.torch import pages_for
 from freezer.lock.uv import HashMismatchError, SourceBuildError, UnsolvableError, Uv, scratch_folder
 from freezer.python import records
+from freezer.python.build_variables import variables_digest
 from freezer.python.environment import Environment
 from freezer.python.toolchain import Toolchain
 from freezer.recipe import Recipe
@@ -202,16 +203,18 @@ class Installer:
             command += [flag for flag in sources.flags if not (is_binary and flag.startswith(_BINARY_FLAGS))]
             command += [f"--no-binary={first.name}"] if first.build and first.file and not first.source else []
             command += ["--require-hashes"] if all(package.hashes for package in packages) else []
-            # As a setting, variables are part of uv's cache key: a wheel from other tools is not reused.
-            keyed = {first.name: {**variables, "FREEZER_BUILDERS": digest_of(builders)}}
-            self.uv.run(command, sources, scratch, doing, {"extra-build-variables": keyed} if variables else {})
+            keyed = {**variables, "FREEZER_BUILDERS": digest_of(builders, variables_digest() if self.ships else "")}
+            settings = self.sources.settings_to_build(first.name, keyed) if variables else {}
+            self.uv.run(command, sources, scratch, doing, settings)
 
     def _wheel_of(self, folder: Path, sources: Sources, scratch: Path, doing: str) -> Path:
         command = ["build", "--wheel", "--out-dir=built", f"--project={scratch}", str(folder)]
         command += [f"--python={Environment(self.prefix).python}", f"--index-strategy={sources.strategy}"]
         command += [flag for flag in sources.flags if not flag.startswith(_BINARY_FLAGS)]
         command += ["--no-index"] if sources.no_index else []
-        self.uv.run(command, sources.with_variables(sources.as_variables()), scratch, doing)
+        self.uv.run(
+            command, sources.with_variables(sources.as_variables()), scratch, doing, self.sources.build_settings
+        )
         wheel = next((scratch / "built").glob("*.whl"))
         if not any(takes_wheel(self.platform, tag.platform) for tag in parse_wheel_filename(wheel.name)[3]):
             error = SourceBuildError(

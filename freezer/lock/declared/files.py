@@ -118,14 +118,24 @@ def add_file(found: Requirements, path: Path) -> None:
     if path.name in _EXPORTS:
         raise UsageError(f"freezer cannot read {path.name}.", f"Run `{_EXPORTS[path.name]}`, and name that file.")
     if is_conda_environment(path):
+        if found.conda:
+            raise UsageError(f"{path} is the second conda environment in the requirements.", "Merge the two files.")
         found.conda = read_conda_environment(path)
         PipReader(found).add_lines(((str(path), line) for line in found.conda.pip), path.parent, found.needs)
     elif path.suffix in (".toml", ".cfg", ".py", ".pyw") or path.name in ("uv.lock", "poetry.lock"):
-        if found.project and found.project.folder != path.parent.resolve():
-            raise _two_projects(found.project.declaration, path)
-        found.project = _project_files(path.parent.resolve() / path.name)
+        files = _project_files(path.parent.resolve() / path.name)
+        found.project = _joined(found.project, files) if found.project else files
     else:
         PipReader(found).add_file(path, found.needs)
+
+
+def _joined(first: ProjectFiles, second: ProjectFiles) -> ProjectFiles:
+    """Two files of one project, such as its pyproject.toml and its lock. The more exact one counts."""
+    declarations, locks = {first.declaration, second.declaration}, {first.lock, second.lock} - {None}
+    has_script = len(declarations) > 1 and any(map(is_script, declarations))
+    if first.folder != second.folder or has_script or len(locks) + sum(map(is_pylock, declarations)) > 1:
+        raise _two_projects(first.lock or first.declaration, second.lock or second.declaration)
+    return first if first.lock or is_pylock(first.declaration) else second
 
 
 def _project_files(path: Path) -> ProjectFiles:

@@ -145,6 +145,8 @@ def _script(files: ProjectFiles, table: dict[str, Any], scratch: Path) -> Handov
     settings = lookup(table, "tool", "uv")
     for index in settings.get("index", ()):
         index["url"] = as_url(index["url"], files.folder)
+    for key in settings.keys() & {"find-links", "extra-index-url"}:
+        settings[key] = [as_url(url, files.folder) for url in settings[key]]
     for _, source in uv_sources(settings):
         if "path" in source:
             source["path"] = str(files.folder / source["path"])

@@ -51,6 +51,8 @@ class PipReader:
     def add_lines(self, lines: Iterable[tuple[str, str]], folder: Path, into: list[Need]) -> None:
         """Take (location, line) pairs; the location is for messages."""
         for where, line in lines:
+            if "\0" in line:
+                raise UsageError(f"{where} is not text.", "Save the requirements as UTF-8.")
             if not (found := _OPTION.fullmatch(line.strip())):
                 if line.strip():
                     into.append(self._need(line, folder, where))

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from freezer.base.errors import BuildError, UsageError
 from freezer.lock.declared import pylock
 from freezer.lock.declared.indexes import Indexes, declared_indexes, declared_urls
-from freezer.lock.declared.pyproject import is_pylock
+from freezer.lock.declared.pyproject import is_pylock, is_script, lookup, pyproject_of, uv_settings, workspace_root
 from freezer.lock.lockfile import LockedPackage, Source
-from freezer.lock.requirements import Requirements
+from freezer.lock.requirements import ProjectFiles, Requirements
 from freezer.lock.sources import (
     Index,
     OwnSources,
@@ -28,12 +31,21 @@ from freezer.lock.sources import (
 from freezer.lock.sources.listing import file_names, package_of, project_page
 from freezer.lock.torch import FAMILY
 
+_BUILD_SETTINGS = ("config-settings", "config-settings-package", "extra-build-variables", "extra-build-dependencies")
+
 
 @dataclass(frozen=True)
 class ProjectSources:
     ways: tuple[Sources, ...]  # to try in this order; each of them guards the project's own packages
     tied: Mapping[str, Sequence[Index]] = field(default_factory=dict)  # packages that come from one named index
     urls: tuple[str, ...] = ()  # as declared, with the credentials that the lock lacks
+    build_settings: Mapping[str, Any] = field(default_factory=dict)  # uv's
+
+    def settings_to_build(self, name: str, variables: Mapping[str, str]) -> dict[str, Any]:
+        """As a setting, variables are part of uv's cache key: a wheel from other tools is not reused."""
+        declared = lookup(self.build_settings, "extra-build-variables")
+        own = (given for spelling, given in declared.items() if canonicalize_name(spelling) == name)
+        return {**self.build_settings, "extra-build-variables": {name: {**variables, **next(own, {})}}}
 
     def ways_for(self, name: str) -> Iterator[Sources]:
         if name not in self.tied:
@@ -75,15 +87,36 @@ def project_sources(requirements: Requirements, trees: Iterable[Path], *, offlin
     declared = declared_indexes(files, trees)
     own = _own_sources(written, declared, machine, sources, offline)
     ways = tuple(_ways(sources, own, written, offline)) if own else (sources,)
-    return ProjectSources(ways, declared.pinned, (*requirements.urls(), *declared_urls(files)))
+    return ProjectSources(ways, declared.pinned, (*requirements.urls(), *declared_urls(files)), build_settings(files))
 
 
-def own_folders(requirements: Requirements) -> list[Path]:
-    """The project's find-links and indexes that lie on this machine."""
-    written, declared = requirements.sources(Sources()), declared_indexes(requirements.project)
-    indexes = [*declared.searched, *(index for tied in declared.pinned.values() for index in tied)]
-    urls = (*written.find_links, written.index, *written.extra_indexes, *declared.links, *(one.url for one in indexes))
-    return [folder for folder in map(local_path, urls) if folder]
+def build_settings(files: ProjectFiles | None) -> dict[str, Any]:
+    """What the project tells uv about building packages from source."""
+    if files is None or is_pylock(files.declaration) or files.declaration == files.lock:
+        return {}
+    path = files.declaration if is_script(files.declaration) else workspace_root(files.folder)
+    return {key: value for key, value in uv_settings(path, pyproject_of(path)).items() if key in _BUILD_SETTINGS}
+
+
+@dataclass(frozen=True)
+class LocalFiles:
+    """The project's sources that lie on this machine."""
+
+    folders: tuple[Path, ...]
+    only_here: frozenset[str]  # the packages that come from nowhere else
+
+    @classmethod
+    def of(cls, requirements: Requirements) -> "LocalFiles":
+        files, written = requirements.project, requirements.sources(Sources())
+        declared = declared_indexes(files)
+        links = [*written.find_links, *declared.links]
+        indexes = [*declared.searched, *(index for tied in declared.pinned.values() for index in tied)]
+        urls = [*links, written.index, *written.extra_indexes, *(index.url for index in indexes)]
+        urls += pylock.local_wheel_folders(files.declaration) if files and is_pylock(files.declaration) else ()
+        listed = links if all((path := local_path(url)) and path.is_dir() for url in links) else []
+        offered = {package_of(file) for url in listed for file in file_names(url, written, offline=True)}
+        folders = tuple(filter(None, map(local_path, urls)))
+        return cls(folders, frozenset(offered - {*declared.pinned, *FAMILY}))
 
 
 def require_readable(requirements: Requirements, sources: Sources, *, offline: bool) -> None:

@@ -105,7 +105,7 @@ class Builders:
         command += [f"--python={sys.executable}", f"--python-version={self.python}"]
         command += [f"--index-strategy={sources.strategy}", *sources.flags]
         if package.name:
-            line, settings = self.sources.line(package, path), {"extra-build-variables": {package.name: variables}}
+            line, settings = self.sources.line(package, path), self.sources.settings_to_build(package.name, variables)
             command += [] if package.source else [f"--no-binary={package.name}"]
         else:
             assert path is not None

@@ -16,6 +16,7 @@ from packaging.version import Version
 
 from freezer.lock.declared import pylock
 from freezer.lock.declared.handover import Handover
+from freezer.lock.declared.pyproject import has_dynamic
 from freezer.lock.lockfile import LockedPackage
 from freezer.lock.requirements import Need, relative_path
 from freezer.lock.solving.choice import Candidate, File
@@ -73,11 +74,27 @@ class Resolver:
         supplied = {need.name: need for need in self.from_conda.get(self.platform, ())}
         located = {need.name for need in self.all_needs if need.url or need.path}
         stand_ins = supplied.keys() - {*located, *self.tied}
+        fresh = self._kept_by_uv(self._all_preferred)
         while True:
-            pins, output = self._compile(supplied.values(), stand_ins, arguments)
-            if not (with_extras := stand_ins.intersection(_LACKS_EXTRA.findall(output))):
+            refreshing = [f"--refresh-package={name}" for name in sorted(fresh)]
+            pins, output = self._compile(supplied.values(), stand_ins, [*refreshing, *arguments])
+            doubtful = self._kept_by_uv(pins.values()) - fresh
+            with_extras = stand_ins.intersection(_LACKS_EXTRA.findall(output))
+            if not (with_extras or doubtful):
                 return {name: pin for name, pin in pins.items() if name not in stand_ins}
             stand_ins -= with_extras  # only the real wheel says what an extra takes
+            fresh |= doubtful
+
+    @property
+    def _all_preferred(self) -> list[LockedPackage]:
+        return [*(self.project.preferred if self.project else ()), *self.preferred]
+
+    def _kept_by_uv(self, pins: Iterable[LockedPackage]) -> set[str]:
+        """uv keeps a folder's metadata until its pyproject.toml or setup.py changes, whatever those read."""
+        paths = {pin.name: (self.folder / pin.source.path).resolve() for pin in pins if pin.source and pin.source.path}
+        in_place = (name for name, path in paths.items() if path.is_dir() and path not in self.copies)
+        keys = ("version", "dependencies", "optional-dependencies")
+        return set() if self.uv.offline else {name for name in in_place if has_dynamic(paths[name], keys)}
 
     def _compile(
         self, supplied: Iterable[Need], stand_ins: Collection[str], arguments: Sequence[str]
@@ -87,16 +104,12 @@ class Resolver:
             agreed = [_stand_in(need, scratch) if need.name in stand_ins else need for need in supplied]
             _write(needs, [*self.sources.as_lines(), *self.sources.remote_files, *self._lines(self.needs)])
             _write(constraints, self._lines([*self.constraints, *agreed]))
-            preferred = [*(self.project.preferred if self.project else ()), *self.preferred]
-            output.write_text(pylock.as_preferences(preferred), encoding="utf-8")
+            output.write_text(pylock.as_preferences(self._all_preferred), encoding="utf-8")
             command = ["pip", "compile", str(needs), *(self.project.arguments if self.project else ())]
             command += [f"--constraints={name}" for name in (constraints.as_uri(), *self.sources.constraint_files)]
             command += [f"--output-file={output}", f"--index-strategy={self.sources.strategy}", *self.sources.flags]
             command += [f"--python={sys.executable}", f"--python-version={self.python}"]
             command.append(f"--python-platform={uv_platform(self.platform, self.glibc)}")
-            # uv keeps a folder's metadata until its pyproject.toml or setup.py changes, whatever those read.
-            folders = {pin.name for pin in preferred if pin.source and pin.source.path}
-            command += [f"--refresh-package={name}" for name in sorted(folders) if not self.uv.offline]
             # Not --quiet, which drops the hints from errors; but a success prints the whole result, so no log.
             warnings: list[str] = []
             unlogged = replace(self.uv, log=lambda line: warnings.append(line) if "warning" in line else None)

@@ -8,10 +8,12 @@ from dataclasses import replace
 from importlib.metadata import Distribution
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from freezer.base.errors import BuildError, FreezerError
+from freezer.base.errors import BuildError, FreezerError, UsageError
 from freezer.base.progress import Progress
 from freezer.lock.conda import LockedConda
 from freezer.lock.conda.locking import lock_conda
@@ -25,6 +27,7 @@ from freezer.lock.solving.pinning import Pinned, Pinning
 from freezer.lock.solving.resolver import Resolver
 from freezer.lock.solving.tools import TOOL_METADATA, TOOLS
 from freezer.lock.sources import pip_sources
+from freezer.lock.staleness import refused_by_hashes
 from freezer.lock.torch import variant_of
 from freezer.lock.uv import SourceBuildError, UnsolvableError, scratch_folder
 from freezer.target import PLATFORMS, Platform
@@ -41,6 +44,8 @@ def solve(request: Request, kept: Lock, upgrade: Upgrade, progress: Progress) ->
         kept = replace(
             kept, packages=tuple(pin.as_preference() if "+" in pin.version else pin for pin in kept.packages)
         )
+    refused = refused_by_hashes(kept, request)
+    kept = replace(kept, packages=tuple(pin.as_preference() if pin in refused else pin for pin in kept.packages))
     # Another Python or platform takes other files: old versions are still preferred, but their hashes say nothing.
     hashed_for = [one for one in platforms if one.name in kept.platforms and kept.python == request.short_python]
     base = Resolver(request.uv, _full_version(request), request.recipe.folder, pip_sources(), (), host=host)
@@ -69,6 +74,8 @@ def solve(request: Request, kept: Lock, upgrade: Upgrade, progress: Progress) ->
     files = request.requirements.project
     itself = Source(path=relative_path(files.folder, base.folder)) if files and files.is_app else None
     packages = [_described(pin, request) for pin in app.merged(covered) if not (itself and pin.source == itself)]
+    if request.uv.offline:
+        _require_current_metadata(packages, request)
     builders = Builders(request, sources, base.python)
     return Lock(
         request.short_python,
@@ -154,6 +161,18 @@ def _described(package: LockedPackage, request: Request) -> LockedPackage:
     path = (request.recipe.folder / package.source.path).resolve()
     source = replace(package.source, metadata=request.reader.path_digest(path))
     return replace(package, version=package.version or _version_of(path, request), source=source)
+
+
+def _require_current_metadata(packages: Sequence[LockedPackage], request: Request) -> None:
+    """Offline, uv cannot be told to ask a folder's backend again."""
+    versions = {pin.name: pin.version for pin in packages}
+    paths = {pin.name: request.recipe.folder / pin.source.path for pin in packages if pin.source and pin.source.path}
+    for name, path in paths.items():
+        needs = map(Requirement, request.reader.computed(path.resolve(), ()) if path.is_dir() else ())
+        for need in (need for need in needs if not (need.marker or need.url)):
+            version = versions.get(canonicalize_name(need.name))
+            if version is None or (version and not need.specifier.contains(version, prereleases=True)):
+                raise UsageError(f"{name} needs {need}, which cannot be locked offline.", "Lock without --offline.")
 
 
 def _version_of(tree: Path, request: Request) -> str:

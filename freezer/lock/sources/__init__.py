@@ -179,7 +179,10 @@ def local_path(url: str) -> Path | None:
         return None
     from urllib.request import url2pathname
 
-    return Path(url2pathname(urlsplit(url).path))
+    try:
+        return Path(url2pathname(urlsplit(url).path))
+    except ValueError as error:
+        raise UsageError(f"{redact(url)} is not a URL: {error}.", "Correct it, or write a plain path.") from None
 
 
 def _if_present(url: str) -> tuple[str, ...]:

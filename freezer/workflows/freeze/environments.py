@@ -30,7 +30,7 @@ class Environments:
     lock: Lock
     target: Target
     context: Context
-    built: Mapping[str, str] = field(default_factory=dict)  # what `identify_folders` gave
+    built: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # what `identify_folders` gave
 
     @cached_property
     def toolchain(self) -> Toolchain:
@@ -50,8 +50,13 @@ class Environments:
     def packages(self) -> tuple[RequestedPackage, ...]:
         """What `app` holds, known without installing it."""
         from_conda = self._from_conda
+
+        def as_built(one: RequestedPackage) -> RequestedPackage:
+            version, contents = self.built[one.name]
+            return RequestedPackage(one.name, version, digest_of(one.identity, contents))
+
         wheels = [
-            replace(one, identity=digest_of(one.identity, self.built[one.name])) if one.name in self.built else one
+            as_built(one) if one.name in self.built else one
             for one in packages_for(self.recipe, self.lock, self.toolchain, self.context.cache)
             if one.name not in from_conda
         ]
@@ -89,7 +94,7 @@ class Environments:
             self.recipe, self.lock, self.toolchain, entry, offline=context.offline, progress=context.progress
         )
 
-    def identify_folders(self) -> dict[str, str]:
+    def identify_folders(self) -> dict[str, tuple[str, str]]:
         """What each requirement that is a folder builds now. A build backend can read anything, so it runs again."""
         recipe, context, found = self.recipe, self.context, {}
         for pin in self.lock.packages_on(self.target.platform):

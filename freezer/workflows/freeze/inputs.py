@@ -21,7 +21,7 @@ class BuildInputs:
     lock: Lock
     target: Target
     own: BuiltProject | None = None  # what `[environment] project` built
-    built: Mapping[str, str] = field(default_factory=dict)  # a digest of what each requirement's folder built
+    built: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # by each requirement that is a folder
     loaded_helpers: frozenset[str] | None = frozenset()  # the `glibc_helpers` that a case loaded; None counts all
 
     @property

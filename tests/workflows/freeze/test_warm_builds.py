@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 from freezer.base.errors import UsageError
+from freezer.manifest import read_manifest
 from tests.build.folders import write
 from tests.lock.hub import serving_hub
-from tests.lock.world import wheel
+from tests.lock.world import project, wheel
 
 SEED, SEQUENCES = 1, 4
 
@@ -124,3 +125,12 @@ def test_a_warm_build_equals_a_cold_one(machine, sequence):
         assert warm == built(machine, f"cold-{number}"), edit
         assert warm != before, edit
         before = warm
+
+
+def test_the_manifest_has_the_version_that_a_requirements_folder_builds_now(machine):
+    wheel(machine.wheels, "alpha", "1")
+    backend = project(machine.app / "lib") / "backend.py"
+    machine.lock(machine.recipe(["./lib"]))
+    backend.write_text(backend.read_text().replace("1.0", "1.1"))
+    packages = read_manifest(machine.build().bundle).packages
+    assert {each.name: each.version for each in packages} == {"alpha": "1", "mine": "1.1"}

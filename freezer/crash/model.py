@@ -22,6 +22,10 @@ class CannotStart(BuildError):
     """The system refused to start the app's program."""
 
 
+class EmulatorNotStarted(BuildError):
+    """It ended before the app could run, as Wine does on rare occasions."""
+
+
 @dataclass(frozen=True)
 class NativeFrame:
     library: str | None  # a base name; None when the address is in no file

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from freezer.base.errors import BuildError
 from freezer.crash import supervise
-from freezer.crash.model import Crash, Launch, Run
+from freezer.crash.model import Crash, EmulatorNotStarted, Launch, Run
 from freezer.crash.output import read_tail
 from freezer.crash.windows import inside_wine
 from freezer.python.wine import linux_path, windows_path
@@ -42,7 +42,8 @@ def _under_wine(wine: Wine, launch: Launch) -> Run:
         replace(launch, command=command, env=variables, stdin=None, timeout=timeout, server=None, stays_up=None)
     )
     if not (folder / inside_wine.ANSWER).exists():
-        raise BuildError(
+        is_early = not outer.timed_out and (folder / inside_wine.REQUEST).exists()
+        raise (EmulatorNotStarted if is_early else BuildError)(
             "Wine stopped answering." if outer.timed_out else "Wine ended before the app's run was recorded.",
             "Check that the temporary folder has free space and that Wine runs 64-bit programs, or test on Windows.",
             details=read_tail(outer.stderr),

@@ -2,18 +2,19 @@
 
 import contextlib
 import errno
+import functools
 import os
 import shutil
 import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
 from freezer.base.errors import BuildError
 from freezer.base.files import remove
 from freezer.crash import supervise
-from freezer.crash.model import CannotStart, Launch, Run
+from freezer.crash.model import CannotStart, EmulatorNotStarted, Launch, Run
 from freezer.crash.probe import loopback_address
 from freezer.manifest.model import Case
 from freezer.sandbox import namespaces
@@ -31,6 +32,17 @@ from freezer.target.unpacked_paths import unpack_folder
 
 _FULL_DISK_BYTES = 1 << 20
 _MAKE_ROOM = "Free some space there, or set TMPDIR to a folder on a disk with more room."
+_Arguments = ParamSpec("_Arguments")
+
+
+def _trying_again(run: Callable[_Arguments, Run]) -> Callable[_Arguments, Run]:
+    @functools.wraps(run)
+    def twice(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Run:
+        with contextlib.suppress(EmulatorNotStarted):
+            return run(*arguments, **keywords)
+        return run(*arguments, **keywords)
+
+    return twice
 
 
 class Sandbox:
@@ -88,6 +100,7 @@ class Sandbox:
             self._copies[path].restore()
         return self._copies[path].root / path.name
 
+    @_trying_again
     def run(
         self,
         command: Sequence[str],

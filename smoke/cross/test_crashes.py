@@ -1,7 +1,12 @@
 """Crashes under an emulator, caught and bisected from Linux."""
 
+from dataclasses import replace
+
 import pytest
 
+from freezer.base.progress import Progress
+from freezer.crash import supervise
+from freezer.workflows.smoke import SmokeOptions, smoke
 from smoke.cross.test_bundles import ARM, ONEFILE, WINDOWS, demo, only_case
 from smoke.projects import capture, printed
 
@@ -35,3 +40,13 @@ def test_a_hang_under_wine_shows_where(project):
     demo(project, "import time\ndef wait():\n    time.sleep(600)\nwait()", more="timeout = 20")
     case = only_case(project.try_build("--platform", WINDOWS, "--no-bisect"))
     assert case["outcome"] == "hung" and "wait" in str(case["crash"]["python_stack"]), case
+
+
+def test_a_wine_that_fails_to_start_is_started_again(project, monkeypatch):
+    bundle = demo(project, "print('done')", "done").build("--platform", WINDOWS, "--no-smoke")
+    failing = [("/bin/sh", "-c", "exit 1")]
+    monkeypatch.setattr(
+        "freezer.smoke.emulated.supervise",
+        lambda launch: supervise(replace(launch, command=failing.pop()) if failing else launch),
+    )
+    assert smoke(bundle.folder, SmokeOptions(), Progress()).cases[0].outcome == "passed" and not failing

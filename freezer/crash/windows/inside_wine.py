@@ -17,6 +17,7 @@ LAUNCH_PATHS, RUN_PATHS = ("cwd", "stdin", "scratch", "bundle", "view"), ("stdou
 
 def main(folder: str) -> None:
     fields = pickle.loads(Path(folder, REQUEST).read_bytes())
+    Path(folder, REQUEST).unlink()  # from here on, the app may have run
     launch = Launch(**fields | {name: Path(fields[name]) for name in LAUNCH_PATHS if fields[name]})
     # Wine has added Windows' own variables to ours.
     system = {name: value for name, value in os.environ.items() if not name.startswith(("WINE", "FREEZER_"))}
